@@ -1,0 +1,1 @@
+"""What the user states: the space, the goal, the oracle and what it returned."""

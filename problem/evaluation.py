@@ -1,0 +1,79 @@
+"""The record of one finished evaluation, and how an oracle's return value becomes one."""
+
+import math
+import reprlib
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Point
+
+Status = Literal["ok", "failed", "timeout"]
+Cause = Literal["raised", "no-value", "bad-return", "crashed", "timeout"]
+
+MAX_OUTPUTS = 100
+RETURN_ADVICE = "Return a number, or a dict of numbers such as {'drag': 0.31}."
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One finished run of the oracle.
+
+    Attributes:
+        point: The inputs, by name.
+        outputs: The finite outputs, by name. Empty if the run failed.
+        cause: The kind of failure, if it failed.
+        failure: The traceback or message of a failure, or why an output is missing.
+        started_at: Unix time on the worker's clock.
+        id: Tells a result that arrives twice from a repeated run.
+    """
+
+    point: Point
+    outputs: dict[str, float] = field(default_factory=dict)
+    cause: Cause | None = None
+    failure: str | None = None
+    started_at: float | None = None
+    seconds: float | None = None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
+
+    @property
+    def status(self) -> Status:
+        return "ok" if self.outputs else "timeout" if self.cause == "timeout" else "failed"
+
+    @classmethod
+    def from_return(cls, point: Point, returned: object) -> "Evaluation":
+        """Read what an oracle returned. Every usable output is kept, whatever the others are."""
+        named = returned if isinstance(returned, Mapping) else {LONE_OUTPUT: returned}
+        if len(named) > MAX_OUTPUTS:
+            problem = f"The oracle returned {len(named)} outputs. Return {MAX_OUTPUTS} at most."
+            return cls(point, cause="bad-return", failure=problem)
+        outputs, problems = {}, []
+        for name, value in named.items():
+            if not isinstance(name, str) or name in point or name in RESERVED_COLUMNS:
+                problem = (
+                    f"The oracle returned {dict(named)!r}, but {name!r} cannot name an output. "
+                    f"Use text other than {', '.join([*point, *RESERVED_COLUMNS])}."
+                )
+                return cls(point, cause="bad-return", failure=problem)
+            number = _as_number(value)
+            if number is None:
+                problems.append(f"Output {name!r} is {reprlib.repr(value)}. {RETURN_ADVICE}")
+            elif math.isfinite(number):
+                outputs[name] = number
+        if outputs:
+            return cls(point, outputs, failure=" ".join(problems) or None)
+        if problems:
+            return cls(point, cause="bad-return", failure=" ".join(problems))
+        return cls(point, cause="no-value", failure=f"No finite value: {reprlib.repr(returned)}.")
+
+
+def _as_number(value: Any) -> float | None:
+    if value is None:
+        return math.nan
+    try:
+        # NumPy and torch hand back single numbers in arrays.
+        plain = value.item() if hasattr(value, "item") else value
+        return None if isinstance(plain, str | bytes) else float(plain)
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        return None

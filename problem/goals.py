@@ -1,0 +1,89 @@
+"""The questions that a campaign can answer. Goals are plain data; strategies/ judges them."""
+
+import dataclasses
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+from leadline.problem.errors import InputError, positive_number
+
+Measure = Literal["nrmse", "rmse", "relative"]
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """A stand-in for the simulator, with a root-mean-square error within one of three limits.
+
+    The error is averaged over the allowed points at which the oracle gives a value.
+
+    Args:
+        tolerance: The error as a share of the output's standard deviation.
+        rmse: The error in the output's own units.
+        relative: The error as a share of the true value at each point.
+        output: The output meant. By default, every output must meet the limit.
+    """
+
+    tolerance: float | None = None
+    _: KW_ONLY
+    rmse: float | None = None
+    relative: float | None = None
+    output: str | None = None
+
+    def __post_init__(self) -> None:
+        given = [k for k in ("tolerance", "rmse", "relative") if getattr(self, k) is not None]
+        if len(given) != 1:
+            raise InputError("Accuracy takes exactly one of tolerance, rmse and relative.")
+        name = given[0]
+        object.__setattr__(self, name, positive_number(name, getattr(self, name)))
+        if name != "rmse" and self.limit >= 1:
+            raise InputError(
+                f"{name} is a share and must be below 1. "
+                f"For {self.limit:g}%, write {self.limit / 100:g}."
+            )
+        if not isinstance(self.output, str | None):
+            raise InputError(f"output must be the name of one output, not {self.output!r}.")
+
+    @property
+    def measure(self) -> Measure:
+        return "nrmse" if self.tolerance else "rmse" if self.rmse else "relative"
+
+    @property
+    def limit(self) -> float:
+        return self.tolerance or self.rmse or self.relative or 0.0
+
+
+Goal = Accuracy
+GOALS: dict[str, type[Goal]] = {"accuracy": Accuracy}
+
+
+def describe_goal(goal: Goal | None) -> dict[str, Any] | None:
+    """A goal as JSON data, in the form that campaign.toml uses."""
+    if goal is None:
+        return None
+    kind = next(name for name, each in GOALS.items() if isinstance(goal, each))
+    return {"type": kind} | {k: v for k, v in dataclasses.asdict(goal).items() if v is not None}
+
+
+def goal_from_description(description: dict[str, Any] | None) -> Goal | None:
+    """The inverse of `describe_goal`."""
+    if description is None:
+        return None
+    return GOALS[description["type"]](**{k: v for k, v in description.items() if k != "type"})
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How the goal stands after `count` finished evaluations.
+
+    Attributes:
+        errors: The estimated error of each output that the goal concerns, in the goal's measure.
+        note: What still keeps the goal from being reached, if that is not just the error's size.
+    """
+
+    count: int
+    reached: bool = False
+    errors: dict[str, float] = field(default_factory=dict)
+    note: str = ""
+
+    @property
+    def error(self) -> float | None:
+        return max(self.errors.values(), default=None)

@@ -1,0 +1,75 @@
+"""Finished evaluations as arrays, in the order in which they were recorded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leadline.problem.evaluation import Evaluation
+from leadline.problem.space import Space
+
+
+class Observations:
+    """A growing table of unit coordinates and outputs. Missing outputs are NaN."""
+
+    def __init__(self, space: Space) -> None:
+        # Without the constraint, so that the table can go to any process.
+        self.space = Space(space.inputs)
+        self._count = 0
+        self._x = np.empty((0, len(space)))
+        self._valid = np.empty(0, dtype=bool)
+        self._outputs: dict[str, np.ndarray] = {}
+        self._present: dict[str, int] = {}
+        self.failures = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def x(self) -> np.ndarray:
+        """(n, d) unit coordinates, failed runs included."""
+        return self._x[: self._count]
+
+    @property
+    def valid(self) -> np.ndarray:
+        """(n,) true where the run gave at least one output."""
+        return self._valid[: self._count]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The outputs seen so far."""
+        return tuple(self._outputs)
+
+    def values(self, name: str) -> np.ndarray:
+        """(n,) values of one output."""
+        return self._outputs[name][: self._count]
+
+    def has_gaps(self, name: str) -> bool:
+        """Whether some valid run lacks this output."""
+        return self._present[name] < self._count - self.failures
+
+    def extend(self, evaluations: Sequence[Evaluation]) -> np.ndarray:
+        """Add rows, and return their unit coordinates."""
+        x = self.space.encode([each.point for each in evaluations])
+        start, end = self._count, self._count + len(x)
+        if end > len(self._x):
+            self._reserve(2 * end)
+        self._x[start:end] = x
+        for row, evaluation in enumerate(evaluations, start):
+            self._valid[row] = bool(evaluation.outputs)
+            self.failures += not evaluation.outputs
+            for name, value in evaluation.outputs.items():
+                if name not in self._outputs:
+                    self._outputs[name] = np.full(len(self._x), np.nan)
+                self._outputs[name][row] = value
+                self._present[name] = self._present.get(name, 0) + 1
+        self._count = end
+        return x
+
+    def _reserve(self, rows: int) -> None:
+        more = rows - len(self._x)
+        self._x = np.pad(self._x, ((0, more), (0, 0)))
+        self._valid = np.pad(self._valid, (0, more))
+        self._outputs = {
+            name: np.pad(column, (0, more), constant_values=np.nan)
+            for name, column in self._outputs.items()
+        }

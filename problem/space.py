@@ -1,0 +1,193 @@
+"""The input space, and its map to the unit cube in which strategies and models work."""
+
+import dataclasses
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from leadline.problem.errors import InputError, unknown_name
+from leadline.problem.inputs import Choice, Input, Integer, Real, Value, cell_of
+
+Point = dict[str, Value]
+
+MAX_INPUTS = 200
+# The columns that `Result.data` adds to the inputs and outputs.
+RESERVED_COLUMNS = ("status", "seconds", "started_at", "failure")
+LONE_OUTPUT = "value"
+KINDS: dict[str, type[Input]] = {"real": Real, "integer": Integer, "choice": Choice}
+
+
+class Space:
+    """The inputs of a simulation.
+
+    Args:
+        inputs: For each name a `(low, high)` pair, a `Real`, an `Integer` or a `Choice`.
+        constraint: A function of the named inputs (all or some), true where a run is allowed.
+    """
+
+    def __init__(
+        self,
+        inputs: Mapping[str, Input | Sequence[float]],
+        constraint: Callable[..., Any] | None = None,
+    ) -> None:
+        if not isinstance(inputs, Mapping) or not 1 <= len(inputs) <= MAX_INPUTS:
+            raise InputError(
+                f"A space needs a dict of 1 to {MAX_INPUTS} inputs, such as {{'x': (0, 1)}}."
+            )
+        self.inputs = {name: _as_input(name, spec) for name, spec in inputs.items()}
+        self.names = tuple(self.inputs)
+        self.constraint = constraint
+        self._constrained = () if constraint is None else self._names_taken_by(constraint)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __repr__(self) -> str:
+        constraint = "" if self.constraint is None else f", constraint={self.constraint!r}"
+        return f"Space({self.inputs!r}{constraint})"
+
+    @property
+    def size(self) -> float:
+        """How many different points there are, constraint aside: infinite with a real input."""
+        return math.prod(float(each.size) for each in self.inputs.values())
+
+    def encode(self, points: Any) -> np.ndarray:
+        """Map a DataFrame, dict, list of dicts or (n, d) array to the unit cube, as (n, d)."""
+        columns = self._columns(points)
+        unit = []
+        for name, each in self.inputs.items():
+            try:
+                unit.append(each.to_unit(columns[name]))
+            except InputError as error:
+                raise InputError(f"Input {name!r}: {error}") from None
+        if len({len(column) for column in unit}) > 1:
+            raise InputError("The inputs have different numbers of values. Give one per point.")
+        return np.column_stack(unit)
+
+    def decode(self, unit: np.ndarray) -> list[Point]:
+        """Map (n, d) unit coordinates to points of plain Python values."""
+        columns = [each.from_unit(unit[:, k]) for k, each in enumerate(self.inputs.values())]
+        return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def point(self, values: Any) -> Point:
+        """Check one point of the user's, and return it in plain values and in the inputs' order."""
+        if not hasattr(values, "keys"):
+            raise InputError(f"A point is a dict with the keys {list(self.names)}, not {values!r}.")
+        if extra := [name for name in dict(values) if name not in self.inputs]:
+            raise InputError(unknown_name("input", extra[0], self.names))
+        self.encode([values])
+        return {name: each.plain(values[name]) for name, each in self.inputs.items()}
+
+    def snap(self, unit: np.ndarray) -> np.ndarray:
+        """Move (n, d) coordinates into the cube, and discrete ones to their cells' centres."""
+        snapped = unit.clip(0, 1)
+        for k, each in enumerate(self.inputs.values()):
+            if not isinstance(each, Real):
+                snapped[:, k] = (cell_of(snapped[:, k], each.size) + 0.5) / each.size
+        return snapped
+
+    def embed(self, unit: np.ndarray) -> np.ndarray:
+        """Coordinates to measure distances in: all options of a choice are 1 apart."""
+        blocks = [
+            np.eye(each.size)[cell_of(unit[:, k], each.size)] / math.sqrt(2)
+            if isinstance(each, Choice)
+            else unit[:, k : k + 1]
+            for k, each in enumerate(self.inputs.values())
+        ]
+        return np.hstack(blocks)
+
+    def allows(self, unit: np.ndarray) -> np.ndarray:
+        """Which of the (n, d) points satisfy the constraint."""
+        if self.constraint is None:
+            return np.ones(len(unit), dtype=bool)
+        allowed = []
+        for point in self.decode(unit):
+            try:
+                allowed.append(bool(self.constraint(**{k: point[k] for k in self._constrained})))
+            except Exception as error:
+                raise InputError(
+                    f"The constraint raised {error!r} at {point}. "
+                    "It must return true or false everywhere within the bounds."
+                ) from error
+        return np.array(allowed, dtype=bool)
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        """The inputs as JSON data. The constraint is code, and is left out."""
+        kind_of = {kind: name for name, kind in KINDS.items()}
+        return {
+            name: {"type": kind_of[type(each)], **dataclasses.asdict(each)}
+            for name, each in self.inputs.items()
+        }
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Mapping[str, Any]]) -> "Space":
+        """The inverse of `describe`."""
+        return cls(
+            {
+                name: KINDS[fields["type"]](**{k: v for k, v in fields.items() if k != "type"})
+                for name, fields in description.items()
+            }
+        )
+
+    def _names_taken_by(self, constraint: Callable[..., Any]) -> tuple[str, ...]:
+        if not callable(constraint):
+            raise InputError(f"The constraint must be a function, not {constraint!r}.")
+        signature = inspect.signature(constraint)
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+        names = tuple(name for name in self.names if takes_all or name in signature.parameters)
+        try:
+            signature.bind(**dict.fromkeys(names))
+        except TypeError as error:
+            raise InputError(
+                f"The constraint does not fit the space: {error}. "
+                f"Name its arguments after the inputs: {', '.join(self.names)}."
+            ) from None
+        return names
+
+    def _columns(self, points: Any) -> Mapping[str, Any]:
+        try:
+            if hasattr(points, "keys"):
+                return {
+                    name: points[name] if np.ndim(points[name]) else [points[name]]
+                    for name in self.names
+                }
+            if isinstance(points, Sequence) and points and hasattr(points[0], "keys"):
+                return {name: [point[name] for point in points] for name in self.names}
+        except KeyError as error:
+            raise InputError(
+                f"Input {error.args[0]!r} is missing. Each point needs: {', '.join(self.names)}."
+            ) from None
+        table = points if isinstance(points, np.ndarray) else np.array(points, dtype=object)
+        if table.ndim == 1 and (len(self) == 1 or len(table) in (0, len(self))):
+            table = table.reshape(-1, len(self))
+        if table.ndim != 2 or table.shape[1] != len(self):
+            raise InputError(
+                f"Points need the shape (n, {len(self)}), one column for each of "
+                f"{', '.join(self.names)}, not {table.shape}."
+            )
+        return dict(zip(self.names, table.T, strict=True))
+
+
+def _as_input(name: object, spec: object) -> Input:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"An input's name must be text, not {name!r}.")
+    if name in (*RESERVED_COLUMNS, LONE_OUTPUT):
+        raise InputError(f"Input {name!r} clashes with a column of the results. Rename it.")
+    if isinstance(spec, Input):
+        return spec
+    if (
+        not isinstance(spec, tuple | list | np.ndarray)
+        or len(spec) != 2
+        or isinstance(spec[0], str)
+    ):
+        raise InputError(
+            f"Input {name!r} is {spec!r}. Give (low, high), Real(low, high, log=True), "
+            "Integer(low, high) or Choice([...])."
+        )
+    try:
+        return Real(*spec)
+    except InputError as error:
+        raise InputError(f"Input {name!r}: {error}") from None
