@@ -1,0 +1,1 @@
+"""Models of the outputs, and of where the oracle fails."""

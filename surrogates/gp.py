@@ -1,0 +1,130 @@
+"""The GP of one output, in the user's units and with a calibrated deviation."""
+
+from collections import deque
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leadline.surrogates.calibration import Neighbours
+from leadline.surrogates.field import Field
+from leadline.surrogates.kernels import Covariance, tensor
+from leadline.surrogates.posterior import BLOCK_ROWS, Posterior
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, OutputFit
+
+SURPRISES_KEPT = 24
+# A result twenty deviations from its forecast shows that the hyperparameters are wrong.
+CONTRADICTION = 20**2
+
+
+class GaussianProcess:
+    """Fixed hyperparameters, conditioned on the values `y` at the embedded points `x`.
+
+    Values that are missing or outside the transform's range are passed over.
+    """
+
+    def __init__(self, fit: OutputFit, x: np.ndarray, y: np.ndarray) -> None:
+        self.fit, self.transform = fit, fit.transform
+        self.covariance = Covariance(fit.kernel, x.shape[1], fit.parameters)
+        self.posterior = Posterior(self.covariance, x.shape[1])
+        self.surprises = deque(fit.surprises, maxlen=SURPRISES_KEPT)
+        self.contradicted = False
+        self.posterior.observe(*self._usable(x, y), fit.noise)
+
+    def observe(self, x: np.ndarray, y: np.ndarray) -> None:
+        """Condition on results that the fit has not seen, and note how well they were predicted."""
+        points, targets = self._usable(x, y)
+        forgotten = max(0, len(points) - SURPRISES_KEPT)
+        self.posterior.observe(points[:forgotten], targets[:forgotten], self.fit.noise)
+        for row in range(forgotten, len(points)):
+            point = points[row : row + 1]
+            inflation = self.inflation(Neighbours(self.covariance.stretch(point)))
+            self.posterior.observe(point, targets[row : row + 1], self.fit.noise)
+            score = self.posterior.whitened[-1].square() / self.fit.variance
+            self.surprises.append(float(score / inflation))
+            self.contradicted |= self.surprises[-1] > CONTRADICTION
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.transform.inverse(self.fit.mean + self.posterior.mean(tensor(x)).numpy())
+
+    def deviation(self, x: np.ndarray) -> np.ndarray:
+        """The expected root-mean-square difference between `predict` and a new run."""
+        blocks = []
+        for points in tensor(x).split(BLOCK_ROWS):
+            mean, variance = self.posterior.predict(points)
+            inflation = self.inflation(Neighbours(self.covariance.stretch(points)))
+            blocks.append(self.calibrated(mean, variance, inflation))
+        return np.concatenate(blocks)
+
+    def leave_one_out(self) -> np.ndarray:
+        """The prediction of each value that the model holds, from all the others."""
+        errors, _ = self.posterior.leave_one_out()
+        return self.transform.inverse(self.fit.mean + (self.posterior.y - errors).numpy())
+
+    def inflation(self, neighbours: Neighbours) -> Tensor:
+        """The factor by which leave-one-out errors near some points exceed the GP's variance."""
+        neighbours.update(self.covariance.stretch(self.posterior.x[: self.posterior.observed]))
+        errors, variances = self.posterior.leave_one_out()
+        return neighbours.inflation(errors.square() / (self.fit.variance * variances))
+
+    def calibrated(self, mean: Tensor, variance: Tensor, inflation: Tensor) -> np.ndarray:
+        """The deviation in the user's units, from the posterior's mean and variance."""
+        # Leave-one-out errors flatter a model that was fitted to them; forecasts do not.
+        optimism = max(1.0, sum(self.surprises) / max(1, len(self.surprises)))
+        total = self.fit.variance * (variance + self.fit.noise) * inflation * optimism
+        return self.transform.deviation(self.fit.mean + mean.numpy(), total.numpy())
+
+    def _usable(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
+        room = MAX_MODEL_RESULTS - self.posterior.observed
+        rows = np.flatnonzero(self.transform.covers(y))[:room]
+        return tensor(x[rows]), tensor(self.transform.forward(y[rows]) - self.fit.mean)
+
+
+class Outlook:
+    """What one output's GP says about m fixed points. Means and variances are on its own scale."""
+
+    def __init__(self, model: GaussianProcess, x: np.ndarray) -> None:
+        self.model, self.transform = model, model.transform
+        self._field = Field(model.posterior, tensor(x))
+        self._neighbours = Neighbours(model.covariance.stretch(self._field.x))
+        self._inflation = torch.empty(0)
+        self._observed = -1
+
+    def update(self, pending: np.ndarray | None = None) -> None:
+        """Catch up with the model's results, and with these embedded pending points if given."""
+        posterior = self.model.posterior
+        if pending is not None:
+            posterior.suppose(tensor(pending), self.model.fit.noise)
+        self._field.update()
+        if self._observed != posterior.observed:
+            self._inflation = self.model.inflation(self._neighbours)
+            self._observed = posterior.observed
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.model.fit.mean + self._field.mean.numpy()
+
+    @property
+    def variance(self) -> np.ndarray:
+        """The noise-free variance that will be left once the pending points are in."""
+        return self.model.fit.variance * self._field.remaining_variance.numpy()
+
+    @property
+    def inflation(self) -> np.ndarray:
+        """How far nearby leave-one-out errors exceed the GP's variance, as a factor on it."""
+        return self._inflation.numpy()
+
+    @property
+    def prediction(self) -> np.ndarray:
+        """In the user's units."""
+        return self.transform.inverse(self.mean)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """In the user's units, calibrated, and from finished results only."""
+        return self.model.calibrated(self._field.mean, self._field.variance, self._inflation)
+
+    def variance_reduction(self, weights: np.ndarray) -> np.ndarray:
+        """What a run at each point would take off `weights @ variance[: len(weights)]`."""
+        fit = self.model.fit
+        return fit.variance * self._field.variance_reduction(tensor(weights), fit.noise).numpy()

@@ -1,0 +1,126 @@
+"""An exact GP posterior whose Cholesky factor grows by rows, so nothing is factorised twice."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+# Rows are taken in, and queries answered, in blocks that bound the temporary memory.
+BLOCK_ROWS = 1024
+QUERY_ENTRIES = 2**18
+
+
+class PriorCovariance(Protocol):
+    def __call__(self, a: Tensor, b: Tensor) -> Tensor: ...
+
+    def diagonal(self, x: Tensor) -> Tensor: ...
+
+
+class Posterior:
+    """A zero-mean GP given noisy observations, and optionally the places of results to come.
+
+    The factor L of K + noise has the `observed` rows first, then the `supposed` ones. A GP's
+    variance does not depend on the values seen, so pending points need no invented outputs.
+    """
+
+    def __init__(self, covariance: PriorCovariance, columns: int) -> None:
+        self.covariance = covariance
+        self.x = torch.empty((0, columns), dtype=torch.float64, device="cpu")
+        self.observed = 0
+        self.supposed: list[bytes] = []
+        self.y = self.x.new_empty(0)
+        self.whitened = self.x.new_empty(0)  # L^-1 y
+        self._weights = self.x.new_empty(0)  # K^-1 y
+        self._precision = self.x.new_empty(0)  # diag(K^-1)
+        # Padded with the identity: solving with the whole buffer is faster than copying a part.
+        self.factor = self.x.new_empty((0, 0))
+
+    def observe(self, x: Tensor, y: Tensor, noise: Tensor | float) -> None:
+        """Condition on values `y` at `x`, in O(n^2) for each. Supposed points are dropped."""
+        noise = torch.as_tensor(noise, dtype=x.dtype, device=x.device).expand(len(x))
+        for start in range(0, len(x), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            self._observe_block(x[block], y[block], noise[block])
+
+    def suppose(self, x: Tensor, noise: float) -> None:
+        """Make `x` the pending points. Rows shared with the previous call are kept."""
+        keys = [row.tobytes() for row in x.cpu().numpy()]
+        kept = common_prefix(self.supposed, keys)
+        self.x, self.supposed = self.x[: self.observed + kept], keys
+        if kept < len(x):
+            self._append(x[kept:], x.new_full((len(x) - kept,), noise))
+
+    def mean(self, x: Tensor) -> Tensor:
+        known = self.x[: self.observed]
+        blocks = x.split(max(64, QUERY_ENTRIES // max(1, self.observed)))
+        return torch.cat([self._weights @ self.covariance(known, block) for block in blocks])
+
+    def predict(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and the noise-free variance given the observed rows alone."""
+        means, variances = [], []
+        for block in x.split(BLOCK_ROWS):
+            cross = self.covariance(self.x[: self.observed], block)
+            means.append(self._weights @ cross)
+            variances.append(self.covariance.diagonal(block) - self._solve(cross).square().sum(0))
+        return torch.cat(means), torch.cat(variances).clamp_min(0)
+
+    def leave_one_out(self) -> tuple[Tensor, Tensor]:
+        """Each observation's error when left out, and that error's variance, noise included.
+
+        Rasmussen and Williams 2006, eq. 5.12.
+        """
+        return self._weights / self._precision, 1 / self._precision
+
+    def _observe_block(self, x: Tensor, y: Tensor, noise: Tensor) -> None:
+        old, new = self.observed, self.observed + len(x)
+        self.x, self.supposed = self.x[:old], []
+        self._append(x, noise)
+        residual = y - self.factor[old:new, :old] @ self.whitened
+        corner = self.factor[old:new, old:new]
+        whitened = torch.linalg.solve_triangular(corner, residual[:, None], upper=False)[:, 0]
+        unit_columns = x.new_zeros((new, len(x)))
+        unit_columns[old:].fill_diagonal_(1)
+        # The new rows of L^-1 are all that K^-1 = L^-T L^-1 gains.
+        inverse_rows = self._solve(unit_columns, transposed=True)
+        room = x.new_zeros(len(x))
+        self._weights = torch.cat([self._weights, room]) + inverse_rows @ whitened
+        self._precision = torch.cat([self._precision, room]) + inverse_rows.square().sum(1)
+        self.y, self.whitened = torch.cat([self.y, y]), torch.cat([self.whitened, whitened])
+        self.observed = new
+
+    def _append(self, x: Tensor, noise: Tensor) -> None:
+        old, new = len(self.x), len(self.x) + len(x)
+        self.x = torch.cat([self.x, x])
+        covariances = self.covariance(self.x, x)
+        cross = self._solve(covariances[:old])
+        remainder = covariances[old:] - cross.T @ cross
+        remainder.diagonal().clamp_min_(0).add_(noise)
+        if new > len(self.factor):
+            grown = torch.eye(new + max(32, new // 32), dtype=x.dtype, device=x.device)
+            grown[:old, :old] = self.factor[:old, :old]
+            self.factor = grown
+        self.factor[old:new, :old] = cross.T
+        self.factor[old:new, old:new] = cholesky(remainder, float(noise.min()))
+
+    def _solve(self, right: Tensor, transposed: bool = False) -> Tensor:
+        """L^-1 right, or L^-T right, for as many leading rows of L as `right` has."""
+        rows = len(right)
+        padded = torch.nn.functional.pad(right, (0, 0, 0, len(self.factor) - rows))
+        factor = self.factor.T if transposed else self.factor
+        return torch.linalg.solve_triangular(factor, padded, upper=transposed)[:rows]
+
+
+def cholesky(matrix: Tensor, jitter: float) -> Tensor:
+    """Factorise, adding to the diagonal in place only if rounding has made that necessary."""
+    for _ in range(16):
+        factor, failed = torch.linalg.cholesky_ex(matrix)
+        if not failed:
+            return factor
+        jitter *= 10
+        matrix.diagonal().add_(jitter)
+    raise FloatingPointError("The covariance matrix is not positive definite.")
+
+
+def common_prefix(a: list[bytes], b: list[bytes]) -> int:
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((index for index, (p, q) in pairs if p != q), min(len(a), len(b)))

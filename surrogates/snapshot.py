@@ -1,0 +1,61 @@
+"""What a fit publishes: plain, immutable data from which the models are rebuilt. No torch here."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leadline.problem.observations import Observations
+from leadline.surrogates.transforms import Transform
+
+# An exact GP holds a square matrix of this size for each output: 1.2 GB.
+MAX_MODEL_RESULTS = 12_000
+
+Parameters = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class OutputFit:
+    """The GP of one output: `mean + sqrt(variance) * (f + noise)` on the transform's scale.
+
+    Attributes:
+        noise: The noise's variance as a share of `variance`.
+        surprises: How far recent results lay from what was predicted before they were known:
+            squared errors over predicted variances, oldest first.
+    """
+
+    kernel: str
+    parameters: Parameters
+    transform: Transform
+    mean: float
+    variance: float
+    noise: float
+    surprises: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The hyperparameters fitted to the first `count` evaluations.
+
+    Attributes:
+        validity: The classifier of failed runs, if any failed.
+        presence: A classifier for each output that some valid runs lack.
+    """
+
+    count: int
+    outputs: dict[str, OutputFit] = field(default_factory=dict)
+    validity: Parameters | None = None
+    presence: dict[str, Parameters] = field(default_factory=dict)
+
+    def covers(self, observations: Observations, names: tuple[str, ...]) -> bool:
+        """Whether these models can take in all later results, for the outputs named."""
+        if observations.failures and self.validity is None:
+            return False
+        for name in names:
+            if name not in self.outputs:
+                return False
+            if observations.has_gaps(name) and name not in self.presence:
+                return False
+            later = observations.values(name)[self.count :]
+            if not np.all(self.outputs[name].transform.covers(later) | np.isnan(later)):
+                return False
+        return True

@@ -1,0 +1,116 @@
+"""All the models of a campaign: fitting them to a snapshot, and rebuilding them from one."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from leadline.problem.observations import Observations
+from leadline.surrogates.classifier import Classifier, fit_classifier, probability
+from leadline.surrogates.field import Field
+from leadline.surrogates.gp import GaussianProcess
+from leadline.surrogates.kernels import tensor
+from leadline.surrogates.optimise import numerics
+from leadline.surrogates.regression import fit_output
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Snapshot
+
+# Kernels and transforms compete afresh each time that the data has grown by this factor.
+CONTEST_GROWTH = 1.4
+
+
+def fit_snapshot(
+    observations: Observations, names: tuple[str, ...], previous: Snapshot | None
+) -> Snapshot:
+    """Fit a GP to each output named, and a classifier to each pattern of failure."""
+    previous = previous or Snapshot(0)
+    count, valid = len(observations), observations.valid
+    x = observations.space.embed(observations.x)
+    rounds = [int(math.log(max(n, 1), CONTEST_GROWTH)) for n in (previous.count, count)]
+    outputs, presence, validity = {}, {}, None
+    with numerics(count):
+        for name in names:
+            y = observations.values(name)
+            rows = np.flatnonzero(np.isfinite(y))[:MAX_MODEL_RESULTS]
+            earlier = previous.outputs.get(name)
+            fit = fit_output(x[rows], y[rows], earlier, contest=rounds[0] != rounds[1])
+            if earlier and not earlier.transform.is_constant:
+                model = GaussianProcess(earlier, x[: previous.count], y[: previous.count])
+                model.observe(x[previous.count :], y[previous.count :])
+                fit = dataclasses.replace(fit, surprises=tuple(model.surprises))
+            outputs[name] = fit
+            if observations.has_gaps(name):
+                labels = np.isfinite(y[valid])
+                presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
+        if observations.failures:
+            validity = fit_classifier(x, valid, previous.validity)
+    return Snapshot(count, outputs, validity, presence)
+
+
+class Surrogate:
+    """A snapshot's models, conditioned on a table of observations that may keep growing.
+
+    Points are in unit coordinates. The same snapshot and table always give the same models.
+    """
+
+    def __init__(self, snapshot: Snapshot, observations: Observations) -> None:
+        self.snapshot, self.observations = snapshot, observations
+        self.embed = observations.space.embed
+        self._count = snapshot.count
+        fitted = slice(snapshot.count)
+        x, valid = self.embed(observations.x[fitted]), observations.valid[fitted]
+        self.outputs = {
+            name: GaussianProcess(fit, x, observations.values(name)[fitted])
+            for name, fit in snapshot.outputs.items()
+        }
+        # By output, with None for the run as a whole.
+        self.classifiers: dict[str | None, Classifier] = {
+            name: Classifier(fit, x[valid], np.isfinite(observations.values(name)[fitted][valid]))
+            for name, fit in snapshot.presence.items()
+        }
+        if snapshot.validity is not None:
+            self.classifiers[None] = Classifier(snapshot.validity, x, valid)
+        self.update()
+
+    def update(self) -> None:
+        """Condition on the rows that the table has gained."""
+        new = slice(self._count, len(self.observations))
+        if new.start == new.stop:
+            return
+        x, valid = self.embed(self.observations.x[new]), self.observations.valid[new]
+        for name, model in self.outputs.items():
+            model.observe(x, self.observations.values(name)[new])
+        for output, classifier in self.classifiers.items():
+            if output is None:
+                classifier.observe(x, valid)
+            else:
+                classifier.observe(
+                    x[valid], np.isfinite(self.observations.values(output)[new][valid])
+                )
+        self._count = new.stop
+
+    def probability_valid(self, x: np.ndarray, output: str | None = None) -> np.ndarray:
+        """The probability that a run gives any output, or the one named."""
+        chance = np.ones(len(x))
+        for name in dict.fromkeys([None, output]):
+            if name in self.classifiers:
+                chance *= self.classifiers[name].predict(self.embed(x))
+        return chance
+
+
+class Chances:
+    """`Surrogate.probability_valid` at fixed points, kept current by rank-one updates."""
+
+    def __init__(self, surrogate: Surrogate, x: np.ndarray) -> None:
+        self._size = len(x)
+        self._fields = {
+            name: Field(classifier.posterior, tensor(surrogate.embed(x)))
+            for name, classifier in surrogate.classifiers.items()
+        }
+
+    def of(self, output: str | None = None) -> np.ndarray:
+        chance = np.ones(self._size)
+        for name in dict.fromkeys([None, output]):
+            if field := self._fields.get(name):
+                field.update()
+                chance *= probability(field.mean, field.variance).numpy()
+        return chance
