@@ -1,0 +1,5 @@
+"""What to evaluate next, and when to stop."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

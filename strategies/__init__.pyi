@@ -1,0 +1,9 @@
+from .base import ScoringStrategy as ScoringStrategy
+from .base import Situation as Situation
+from .base import Strategy as Strategy
+from .sampling.sequences import LatinHypercube as LatinHypercube
+from .sampling.sequences import Random as Random
+from .sampling.sequences import Sobol as Sobol
+from .sampling.variance import Auto as Auto
+from .sampling.variance import Imse as Imse
+from .sampling.variance import MaxVariance as MaxVariance

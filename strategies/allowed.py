@@ -1,0 +1,74 @@
+"""Drawing points that satisfy the constraint, however few they are."""
+
+import itertools
+
+import numpy as np
+from scipy.stats import qmc
+
+from leadline.problem.errors import InputError
+from leadline.problem.space import Space
+
+MAX_LISTED_POINTS = 100_000
+MAX_DRAWS = 2**16
+MAX_FIRST_DRAWS = 2**20
+BLOCK = 2**11
+
+
+class AllowedSet:
+    """The allowed part of a space.
+
+    Attributes:
+        listed: Every allowed point, if the space is discrete and small enough to list.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.listed: np.ndarray | None = None
+        self._known = np.empty((0, len(space)))
+        if space.size <= MAX_LISTED_POINTS:
+            axes = [(np.arange(each.size) + 0.5) / each.size for each in space.inputs.values()]
+            points = np.array(list(itertools.product(*axes)))
+            self.listed = points[space.allows(points)]
+            self._refuse_if_empty(self.listed, len(points))
+
+    def sample(self, count: int, rng: np.random.Generator, overshoot: float = 0) -> np.ndarray:
+        """Up to `count` evenly spread points.
+
+        With `overshoot` they come from a box wider by that share on each side, and those that fall
+        outside land on the faces, edges and corners.
+        """
+        if self.listed is not None:
+            return rng.permutation(self.listed)[:count]
+        sobol = qmc.Sobol(len(self.space), rng=rng)
+        found = self._known[:0]
+        while len(found) < count and sobol.num_generated < self._patience(found):
+            points = self.space.snap((1 + 2 * overshoot) * sobol.random(BLOCK) - overshoot)
+            found = np.vstack([found, points[self.space.allows(points)]])
+        if len(found) < count:
+            seeds = np.vstack([found, self._known])
+            self._refuse_if_empty(seeds, sobol.num_generated)
+            found = self._walk(seeds[np.arange(count) % len(seeds)], rng)
+        self._known = found[:count]
+        return self._known
+
+    def _patience(self, found: np.ndarray) -> int:
+        return MAX_DRAWS if len(found) or len(self._known) else MAX_FIRST_DRAWS
+
+    def _walk(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Spread points over a thin set by differential-evolution moves (ter Braak 2006)."""
+        for _ in range(30):
+            step = rng.permutation(points) - rng.permutation(points)
+            step *= 10 ** rng.uniform(-2, 0, (len(points), 1))
+            step += rng.normal(size=points.shape) * 10 ** rng.uniform(-5, -1, (len(points), 1))
+            inside = np.all(np.abs(points + step - 0.5) <= 0.5, axis=1)
+            moved = self.space.snap(points + step)
+            points = np.where((inside & self.space.allows(moved))[:, None], moved, points)
+        return points
+
+    @staticmethod
+    def _refuse_if_empty(points: np.ndarray, tried: int) -> None:
+        if not len(points):
+            raise InputError(
+                f"The constraint allows none of {tried:,} points tried. It must be true where a "
+                "run is allowed. For an equality, drop one input and compute it in the oracle."
+            )

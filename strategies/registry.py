@@ -1,0 +1,29 @@
+"""The strategies' names."""
+
+from collections.abc import Callable
+
+from leadline.problem.errors import InputError, unknown_name
+from leadline.strategies.base import Strategy
+from leadline.strategies.sampling.sequences import LatinHypercube, Random, Sobol
+from leadline.strategies.sampling.variance import Auto, Imse, MaxVariance
+
+STRATEGIES: dict[str, Callable[..., Strategy]] = {
+    "auto": Auto,
+    "random": Random,
+    "sobol": Sobol,
+    "lhs": LatinHypercube,
+    "max-variance": MaxVariance,
+    "imse": Imse,
+}
+
+
+def as_strategy(strategy: Strategy | str) -> Strategy:
+    """The strategy itself, or a new one of that name."""
+    if isinstance(strategy, Strategy):
+        return strategy
+    if not isinstance(strategy, str):
+        raise InputError(f"strategy must be a name or an instance of Strategy, not {strategy!r}.")
+    name = strategy.strip().lower().replace("_", "-")
+    if name not in STRATEGIES:
+        raise InputError(unknown_name("strategy", strategy, STRATEGIES))
+    return STRATEGIES[name]()

@@ -1,0 +1,1 @@
+"""Strategies for a surrogate that is accurate everywhere."""
