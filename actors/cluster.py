@@ -1,0 +1,81 @@
+"""The process's one connection to Ray, shared by its campaigns and pools."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import joblib
+import ray
+
+from leadline.actors.embedded import embedded_ray
+from leadline.problem.errors import ClusterError
+
+
+@dataclass(frozen=True)
+class Cluster:
+    embedded: bool
+    cores: int
+
+
+@contextlib.asynccontextmanager
+async def connected(address: str | None) -> AsyncIterator[Cluster]:
+    """Use the caller's Ray, or else the one at `address` or RAY_ADDRESS, or else an embedded one.
+
+    Whatever is started or joined here ends with its last user.
+    """
+    user = object()
+    try:
+        yield await asyncio.wrap_future(_THREAD.submit(_CONNECTION.enter, user, address))
+    finally:
+        await asyncio.shield(asyncio.wrap_future(_THREAD.submit(_CONNECTION.leave, user)))
+
+
+class _Connection:
+    def __init__(self) -> None:
+        self._users: set[object] = set()
+        self._owned = contextlib.ExitStack()
+        self._embedded = False
+
+    def enter(self, user: object, address: str | None) -> Cluster:
+        address = address or os.environ.get("RAY_ADDRESS") or "local"
+        if not ray.is_initialized():
+            self._embedded = address == "local"
+            try:
+                start = embedded_ray(joblib.cpu_count()) if self._embedded else _joined(address)
+                self._owned.enter_context(start)
+            except Exception as error:
+                action = "start Ray" if self._embedded else f"join the Ray cluster at {address}"
+                raise ClusterError(f"Could not {action}: {error}") from error
+        elif self._embedded and address != "local":
+            raise ClusterError(
+                f"Cannot join {address} while this process runs an embedded Ray. "
+                "Let the other campaign finish first, or use another process."
+            )
+        self._users.add(user)
+        cores = joblib.cpu_count() if self._embedded else int(ray.cluster_resources().get("CPU", 0))
+        return Cluster(self._embedded, max(1, cores))
+
+    def leave(self, user: object) -> None:
+        self._users.discard(user)
+        if not self._users:
+            self._embedded = False
+            self._owned.close()
+
+
+@contextlib.contextmanager
+def _joined(address: str) -> Iterator[None]:
+    ray.init(address=address, logging_level=logging.ERROR)
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+_CONNECTION = _Connection()
+# One lasting thread: the event loop stays free, Ray leaves the signal handlers alone, and the
+# kernel does not end Ray's processes early along with a passing thread.
+_THREAD = ThreadPoolExecutor(1, thread_name_prefix="leadline-ray")

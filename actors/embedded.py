@@ -1,0 +1,69 @@
+"""Starting a private Ray that listens on loopback only and contacts nothing."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from unittest import mock
+
+import ray
+from ray._private import ray_constants
+from ray._private.node import Node
+
+# Read by the processes that Ray starts.
+ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Every listener on 127.0.0.1.
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # SIGTERM is no crash.
+}
+# Read by this process, when Ray was imported.
+CONSTANTS = {"ENABLE_RAY_CLUSTER": False, "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}
+# A socket's path may have 107 bytes, of which Ray needs about 70.
+MAX_TEMPORARY_PATH = 22
+# Ray starts one process per CPU in advance. Embedded actors reserve none, so more is no use.
+MAX_DECLARED_CPUS = 16
+OBJECT_STORE_BYTES = 512 * 2**20
+
+
+@contextlib.contextmanager
+def embedded_ray(cores: int) -> Iterator[None]:
+    """Run Ray for the length of the block. Its processes die with the thread that enters it."""
+    usual = tempfile.gettempdir()
+    parent = usual if len(os.fsencode(usual)) <= MAX_TEMPORARY_PATH else "/tmp"
+    with (
+        tempfile.TemporaryDirectory(prefix="ll", dir=parent, ignore_cleanup_errors=True) as folder,
+        mock.patch.multiple(ray_constants, **CONSTANTS),  # type: ignore[call-overload]
+    ):
+        try:
+            # The API server asks the clouds' metadata addresses whatever the settings say.
+            with _environment(ENVIRONMENT), mock.patch.object(Node, "start_api_server"):
+                ray.init(
+                    address="local",
+                    num_cpus=min(cores, MAX_DECLARED_CPUS),
+                    resources={"TPU": 0},  # Looking for one also asks a metadata address.
+                    object_store_memory=OBJECT_STORE_BYTES,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    _node_ip_address="127.0.0.1",
+                    _temp_dir=folder,
+                )
+            yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextlib.contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    # Not mock.patch.dict, which empties the environment for a moment under other threads.
+    before = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,87 @@
+"""The strategy actor, which proposes, and the surrogate actor, which refits in the background."""
+
+import importlib
+import threading
+from typing import Any, Self, TypeVar
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from leadline.actors.parcel import Parcel
+from leadline.problem.errors import ClusterError, LeadlineError
+from leadline.strategies.models import Fit, FitRequest
+from leadline.strategies.planner import Past, Planner
+from leadline.strategies.settings import Settings
+from leadline.strategies.steps import News, Plan, step
+
+T = TypeVar("T")
+
+
+def _load_models() -> None:
+    importlib.import_module("leadline.surrogates.surrogate")
+
+
+class StrategyActor:
+    def start(self, parcel: Parcel[Settings], past: Past) -> None:
+        self._planner = Planner(parcel.open(), past)
+        # The initial design needs no model, and is handed out while torch loads.
+        self._loading = threading.Thread(target=_load_models, daemon=True)
+        if self._planner.settings.needs_gp:
+            self._loading.start()
+
+    def step(self, news: News) -> Plan:
+        if (news.fit or self._planner.models.snapshot) and self._loading.is_alive():
+            self._loading.join()
+        return step(self._planner, news)
+
+
+class SurrogateActor:
+    def warm_up(self) -> None:
+        _load_models()
+
+    def fit(self, request: FitRequest) -> Fit:
+        return request.run()
+
+
+# No CPU is reserved, or the helpers would compete with the oracles for places.
+_REMOTE_STRATEGY: Any = ray.remote(num_cpus=0)(StrategyActor)
+_REMOTE_SURROGATE: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=1)(SurrogateActor)
+
+
+class Planning:
+    """Both actors, for the length of an `async with` block on a connected Ray."""
+
+    def __init__(self, parcel: Parcel[Settings], past: Past, needs_gp: bool) -> None:
+        self._parcel, self._past, self._needs_gp = parcel, past, needs_gp
+
+    async def __aenter__(self) -> Self:
+        self._strategy, self._surrogate = _REMOTE_STRATEGY.remote(), _REMOTE_SURROGATE.remote()
+        self._started = self._strategy.start.remote(self._parcel, self._past)
+        if self._needs_gp:
+            self._surrogate.warm_up.remote()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        ray.kill(self._strategy)
+        ray.kill(self._surrogate)
+
+    async def step(self, news: News) -> Plan:
+        try:
+            if self._started:
+                await self._started
+                self._started = None
+            return await self._strategy.step.remote(news)
+        except RayTaskError as error:
+            if isinstance(error.cause, LeadlineError):
+                raise type(error.cause)(*error.cause.args) from None
+            raise LeadlineError(f"The strategy failed:\n{error.traceback_str}") from None
+        except RayError:
+            raise ClusterError(
+                "The strategy actor died. Run the campaign again to resume."
+            ) from None
+
+    async def fit(self, request: FitRequest) -> Fit:
+        try:
+            return await self._surrogate.fit.remote(request)
+        except RayError as error:
+            return Fit(len(request.observations), failure=str(error))
