@@ -1,0 +1,156 @@
+"""A whole campaign on Ray, from the first point to a saved surrogate."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from leadline.actors.parcel import Parcel
+from leadline.actors.pool import OraclePool
+from leadline.folders import open_default_journal
+from leadline.interrupts import Interrupt, deferred_signals
+from leadline.journal import Journal
+from leadline.launch import Launch, Options
+from leadline.problem.errors import InputError, duration
+from leadline.problem.evaluation import Evaluation
+from leadline.problem.fingerprint import fingerprint
+from leadline.problem.goals import Goal
+from leadline.problem.oracle import Oracle, check_oracle, oracle_name
+from leadline.problem.space import Space
+from leadline.recording import as_folder
+from leadline.result import Result
+from leadline.strategies.base import Strategy
+from leadline.strategies.settings import Settings
+
+
+class Campaign:
+    """Evaluates `oracle` over `space` until the goal, the budget or the time limit ends it.
+
+    Args:
+        oracle: Called with one keyword argument per input. Returns a number, or a dict of them.
+        budget: Finished evaluations, failed ones too, over all resumes.
+        workers: Evaluations at once. By default one per core, but for adaptive strategies at most
+            an eighth of the budget.
+        path: The campaign's folder; running again resumes it. By default one in ./leadline-runs.
+        max_time: When this run stops starting evaluations, in seconds or as text such as "12h".
+        timeout: How long one evaluation may take.
+        retry_failed: Void the failures in the journal, and run their points again.
+        accept_changed_oracle: Resume although the oracle's code or constants have changed.
+        address: A Ray cluster to join; see `OraclePool`.
+        progress: Whether to report on standard error.
+
+    Attributes:
+        result: That of the latest run to have ended without an error.
+    """
+
+    def __init__(
+        self,
+        space: Space | Mapping[str, Any],
+        oracle: Oracle,
+        goal: Goal | None = None,
+        budget: int | None = None,
+        workers: int | None = None,
+        path: str | Path | None = None,
+        strategy: Strategy | str = "auto",
+        seed: int = 0,
+        *,
+        max_time: float | str | None = None,
+        timeout: float | str | None = None,
+        retry_failed: bool = False,
+        accept_changed_oracle: bool = False,
+        address: str | None = None,
+        progress: bool = True,
+    ) -> None:
+        self._settings = Settings(space, goal, strategy, seed, budget)
+        self.space, self.oracle = self._settings.space, oracle
+        check_oracle(oracle, self.space.names)
+        if goal is None and budget is None and max_time is None:
+            raise InputError("Nothing would end this campaign. Give a goal, a budget or max_time.")
+        # Made only for their checks, so that a mistake shows here and not when the run starts.
+        OraclePool(oracle, workers, timeout=timeout)
+        Parcel(self._settings, "The constraint or the strategy")
+        self.path = None if path is None else as_folder(path)
+        self._options = Options(
+            workers,
+            None if max_time is None else duration("max_time", max_time),
+            timeout,
+            retry_failed,
+            accept_changed_oracle,
+            address,
+            progress,
+        )
+        self._stream: tuple[asyncio.Task[Result], Interrupt] | None = None
+        self.result: Result | None = None
+
+    def run(self) -> Result:
+        """Run or resume the campaign. It also works where an event loop is running, as in Jupyter.
+
+        The first Ctrl-C waits for running evaluations, and the second gives them up.
+        """
+        interrupt = Interrupt()
+        with deferred_signals(interrupt), concurrent.futures.ThreadPoolExecutor(1) as thread:
+            running = thread.submit(asyncio.run, self._run(interrupt))
+            try:
+                # In short waits, because a signal that reaches another thread wakes nobody.
+                while not running.done():
+                    concurrent.futures.wait([running], timeout=0.2)
+            finally:
+                interrupt.request(at_once=True)
+            return running.result()
+
+    async def run_async(self) -> Result:
+        """As `run`. Cancelling it gives up the running evaluations, which a resume runs again."""
+        await self._end_stream()
+        return await self._run_with_signals(Interrupt())
+
+    async def stream(self) -> AsyncIterator[Evaluation]:
+        """Run the campaign, and yield each new evaluation once it is on disk.
+
+        A slow reader does not hold up the workers. Leaving early acts like the first Ctrl-C.
+        """
+        await self._end_stream()
+        arrived: asyncio.Queue[Evaluation | None] = asyncio.Queue()
+        interrupt = Interrupt()
+        running = asyncio.create_task(self._run_with_signals(interrupt, arrived.put_nowait))
+        running.add_done_callback(lambda _: arrived.put_nowait(None))
+        self._stream = (running, interrupt)
+        try:
+            while evaluation := await arrived.get():
+                yield evaluation
+        except asyncio.CancelledError:
+            interrupt.request(at_once=True)
+            raise
+        finally:
+            interrupt.request(at_once=False)
+            await running
+
+    async def _end_stream(self) -> None:
+        """A reader that left with `break` has not closed its stream, which holds the folder."""
+        if self._stream and not self._stream[0].done():
+            running, interrupt = self._stream
+            interrupt.request(at_once=False)
+            await asyncio.wait([running])
+
+    async def _run_with_signals(
+        self, interrupt: Interrupt, announce: Callable[[Evaluation], None] = lambda _: None
+    ) -> Result:
+        with deferred_signals(interrupt):
+            return await self._run(interrupt, announce)
+
+    async def _run(
+        self, interrupt: Interrupt, announce: Callable[[Evaluation], None] = lambda _: None
+    ) -> Result:
+        digests = fingerprint(self.oracle)
+        if self.path is None:
+            journal = open_default_journal(oracle_name(self.oracle), digests, self._settings)
+        else:
+            journal = Journal(self.path, self.space)
+        with contextlib.closing(journal):
+            launch = Launch(journal, self._settings, self.oracle, digests, self._options)
+            launch.prepare(named_by_user=self.path is not None)
+            self.path = journal.folder
+            await launch.run(interrupt, announce)
+        self.result = Result(journal.history, self.path)
+        return self.result

@@ -1,0 +1,72 @@
+"""The `leadline` command. Commands import what they need themselves, so that --help is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leadline.problem.errors import LeadlineError
+
+EXIT_ERROR = 1
+EXIT_GOAL_NOT_REACHED = 3
+
+app = typer.Typer(
+    help="Run expensive simulations where they tell the most, until your question is answered.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def run(
+    file: Annotated[Path, typer.Argument(help="The campaign's TOML file.")],
+    budget: Annotated[int | None, typer.Option(help="Replaces the file's budget.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Replaces the file's workers.")] = None,
+    path: Annotated[Path | None, typer.Option(help="Replaces the file's folder.")] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run the points that failed again.")
+    ] = False,
+    accept_changed_oracle: Annotated[
+        bool, typer.Option("--accept-changed-oracle", help="Resume although the oracle changed.")
+    ] = False,
+) -> None:
+    """Run a campaign, or resume it.
+
+    Exit code 0: the goal was reached, or there was none. 3: the budget, the time or the points ran
+    out first. 1: an error. 130: interrupted.
+    """
+    from leadline.campaign import Campaign
+    from leadline.config import mistakes_in, read_campaign_file
+
+    arguments = read_campaign_file(file)
+    overrides = {"budget": budget, "workers": workers, "path": path and path.absolute()}
+    arguments |= {key: value for key, value in overrides.items() if value is not None}
+    arguments["retry_failed"] |= retry_failed
+    with mistakes_in(file):
+        campaign = Campaign(**arguments, accept_changed_oracle=accept_changed_oracle)
+    result = campaign.run()
+    if result.goal and not result.reached:
+        raise typer.Exit(EXIT_GOAL_NOT_REACHED)
+
+
+@app.command()
+def status(
+    campaign: Annotated[Path, typer.Argument(help="A campaign's folder, or its TOML file.")],
+) -> None:
+    """Show how a campaign stands, without disturbing it."""
+    from leadline.config import campaign_folder
+    from leadline.journal import read_history
+    from leadline.status import describe_status
+
+    folder = campaign_folder(campaign) if campaign.is_file() else campaign.absolute()
+    typer.echo(describe_status(read_history(folder), folder))
+
+
+def main() -> None:
+    try:
+        app(prog_name="leadline")
+    except LeadlineError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(EXIT_ERROR) from None

@@ -1,0 +1,225 @@
+"""campaign.toml: reading it into the arguments of a `Campaign`."""
+
+import contextlib
+import importlib
+import importlib.util
+import sys
+import tomllib
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from leadline.problem.errors import InputError, unknown_name
+from leadline.problem.goals import GOALS, Goal
+from leadline.problem.inputs import Input
+from leadline.problem.space import KINDS, Space
+
+MAX_FILE_BYTES = 1_000_000
+EXAMPLES = {
+    "oracle": 'oracle = "simulation.py:function"',
+    "inputs": "an [inputs] table with lines such as x = [0, 1]",
+    "low": "low = 0",
+    "high": "high = 1",
+    "options": 'options = ["a", "b"]',
+}
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class _File(_Table):
+    oracle: str
+    inputs: dict[str, Any]
+    constraint: str | None = None
+    goal: dict[str, Any] | None = None
+    budget: int | None = None
+    workers: int | None = None
+    path: str | None = None
+    strategy: str = "auto"
+    seed: int = 0
+    max_time: Any = None
+    timeout: Any = None
+    retry_failed: bool = False
+    address: str | None = None
+
+
+class _Real(_Table):
+    low: float
+    high: float
+    log: bool = False
+
+
+class _Integer(_Table):
+    low: float
+    high: float
+
+
+class _Choice(_Table):
+    options: list[Any]
+
+
+class _Accuracy(_Table):
+    tolerance: float | None = None
+    rmse: float | None = None
+    relative: float | None = None
+    output: str | None = None
+
+
+_INPUT_TABLES: dict[str, type[_Table]] = {"real": _Real, "integer": _Integer, "choice": _Choice}
+_GOAL_TABLES: dict[str, type[_Table]] = {"accuracy": _Accuracy}
+T = TypeVar("T", bound=_Table)
+
+
+def read_campaign_file(file: Path) -> dict[str, Any]:
+    """The keyword arguments for `Campaign`. This imports the user's code."""
+    with mistakes_in(file):
+        table = _validated(_File, _read_toml(file))
+        inputs = {name: _input(name, spec) for name, spec in table.inputs.items()}
+        goal = None if table.goal is None else _goal(table.goal)
+        with mistakes_in("constraint"):
+            constraint = _function(table.constraint, file) if table.constraint else None
+        space = Space(inputs, constraint)
+        with mistakes_in("oracle"):
+            oracle = _function(table.oracle, file)
+    plain = table.model_dump(exclude={"inputs", "constraint"})
+    return plain | {"space": space, "oracle": oracle, "goal": goal, "path": _folder(table, file)}
+
+
+def campaign_folder(file: Path) -> Path:
+    """Where this file's results go. No code of the user's is run."""
+    with mistakes_in(file):
+        return _folder(_validated(_File, _read_toml(file)), file)
+
+
+@contextlib.contextmanager
+def mistakes_in(place: Path | str) -> Iterator[None]:
+    """Put the file or the key in front of the message of any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise InputError("This is over 1 MB, too large to be a campaign file.")
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Give the path of a campaign's TOML file.") from None
+    except UnicodeDecodeError:
+        raise InputError("This is not UTF-8 text. Save the file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"This is not valid TOML: {error}. Text needs straight quotes, numbers a decimal "
+            "point, true and false small letters, and remarks a leading #."
+        ) from None
+
+
+def _folder(table: _File, file: Path) -> Path:
+    return file.absolute().parent / Path(table.path or f"runs/{file.stem}").expanduser()
+
+
+def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+    """Keys in small letters and with underscores."""
+    keys: dict[str, str] = {}
+    for key in table:
+        if (twin := keys.setdefault(key.lower().replace("-", "_"), key)) != key:
+            raise InputError(f"{twin} and {key} are the same key. Remove one.")
+    return {plain: table[key] for plain, key in keys.items()}
+
+
+def _validated(model: type[T], table: dict[str, Any]) -> T:
+    try:
+        return model.model_validate(_normalised(table))
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing; the misspelling is the news.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    key = str(first["loc"][0])
+    if first["type"] == "extra_forbidden":
+        if key in _File.model_fields:
+            raise InputError(_misplaced(key))
+        raise InputError(unknown_name("key", key, model.model_fields))
+    if first["type"] == "missing":
+        raise InputError(f"{key} is missing. Add {EXAMPLES[key]}.")
+    expected = first["msg"].removeprefix("Input ").replace("valid dictionary", f"table, [{key}]")
+    raise InputError(f"{key} {expected.replace('valid ', '')}, not {first['input']!r}.")
+
+
+def _misplaced(key: str) -> str:
+    return f"{key} is a setting of the whole campaign. Move it above the first [table]."
+
+
+def _input(name: str, spec: Any) -> Input:
+    with mistakes_in(f"inputs.{name}"):
+        if isinstance(spec, list) and any(isinstance(each, str | bool) for each in spec):
+            spec = {"options": spec}
+            with contextlib.suppress(ValueError):
+                low, high = (float(str(each).replace(",", ".")) for each in spec["options"])
+                raise InputError(
+                    f"Write bounds without quotes, [{low:g}, {high:g}], or use options."
+                )
+        elif isinstance(spec, list) and len(spec) == 2:
+            spec = {"low": spec[0], "high": spec[1]}
+        elif not isinstance(spec, dict):
+            if name.lower() in _File.model_fields:
+                raise InputError(_misplaced(name))
+            raise InputError(
+                f"{spec!r} is no range. Write [low, high] with decimal points, "
+                "{ low = 1, high = 9, log = true } or { options = [...] }."
+            )
+        fields = _normalised(spec)
+        kind = _kind(fields, "choice" if "options" in fields else "real", _INPUT_TABLES)
+        return KINDS[kind](**_validated(_INPUT_TABLES[kind], fields).model_dump())
+
+
+def _goal(table: dict[str, Any]) -> Goal:
+    with mistakes_in("goal"):
+        fields = _normalised(table)
+        kind = _kind(fields, "accuracy", _GOAL_TABLES)
+        return GOALS[kind](**_validated(_GOAL_TABLES[kind], fields).model_dump())
+
+
+def _kind(fields: dict[str, Any], default: str, known: dict[str, type[_Table]]) -> str:
+    """Take the `type` key out of a table."""
+    kind = str(fields.pop("type", default)).lower()
+    if kind not in known:
+        raise InputError(unknown_name("type", kind, known))
+    return kind
+
+
+def _function(reference: str, file: Path) -> Callable[..., Any]:
+    """Import "file.py:name" or "module:name", looking beside the campaign file first."""
+    source, _, name = reference.strip().rpartition(":")
+    if not source or not name:
+        raise InputError(f'Write "file.py:function" or "module:function", not {reference!r}.')
+    folder = file.absolute().parent
+    if source.endswith(".py"):
+        path = folder / Path(source).expanduser()
+        if not path.is_file():
+            raise InputError(
+                f"There is no file {path}. Paths start from the campaign file's folder."
+            )
+        folder, source = path.parent, path.stem
+    sys.path.insert(0, str(folder))
+    try:
+        module = importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [each for each in frames if "importlib" not in each.filename][1:]
+        text = "".join([*traceback.format_list(own), *traceback.format_exception_only(error)])
+        raise InputError(f"Importing {source} failed:\n{text.rstrip()}") from None
+    local = folder / f"{source}.py"
+    if (
+        local.is_file()
+        and Path(getattr(module, "__file__", None) or "").resolve() != local.resolve()
+    ):
+        raise InputError(f"{local.name} has the name of another module, {source}. Rename the file.")
+    if not hasattr(module, name):
+        public = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+        raise InputError(unknown_name(f"function of {source}", name, public))
+    return getattr(module, name)

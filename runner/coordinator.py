@@ -1,0 +1,208 @@
+"""The loop that keeps the workers busy. It does no numerics, and knows nothing of Ray."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from leadline.history import Dispatch, StopReason
+from leadline.journal import Journal
+from leadline.problem.evaluation import Evaluation
+from leadline.problem.space import Point
+from leadline.recording import record_fit
+from leadline.screening import never_worked
+from leadline.strategies.models import Fit, FitRequest
+from leadline.strategies.steps import News, Plan
+
+
+class Pool(Protocol):
+    async def acquire(self) -> Any: ...
+
+    async def evaluate(self, worker: Any, point: Point) -> Evaluation: ...
+
+
+class Planning(Protocol):
+    async def step(self, news: News) -> Plan: ...
+
+    async def fit(self, request: FitRequest) -> Fit: ...
+
+
+class Coordinator:
+    """Moves points from the planner to the workers, and results to the journal and back.
+
+    Time is the event loop's, so a simulated loop simulates the campaign.
+
+    Args:
+        budget: Finished evaluations at which to stop, those in the journal included.
+        max_time: Seconds after which nothing more is started.
+        accept: Called with each result before it is recorded. It may refuse one by raising.
+        announce: Called with each result once it is on disk.
+    """
+
+    def __init__(
+        self,
+        journal: Journal,
+        pool: Pool,
+        planning: Planning,
+        workers: int,
+        budget: int,
+        max_time: float | None = None,
+        accept: Callable[[Evaluation], None] = lambda evaluation: None,
+        announce: Callable[[Evaluation], None] = lambda evaluation: None,
+    ) -> None:
+        self._journal, self._history = journal, journal.history
+        self._pool, self._planning, self._workers, self._budget = pool, planning, workers, budget
+        self._max_time, self._accept, self._announce = max_time, accept, announce
+        self._events: asyncio.Queue[Callable[[], None]] = asyncio.Queue()
+        self._tasks: set[asyncio.Future[Any]] = set()
+        self._idle: list[Any] = []
+        self._running = 0
+        self._reruns = deque(self._history.pending)
+        self._ready: deque[Point] = deque()
+        self._news = News()
+        self._sent: News | None = None  # What the planner is working on.
+        self._plan: Plan | None = None
+        self._settled = self._fitting = False
+        self._ended_by: StopReason | None = None
+        self._error: BaseException | None = None
+
+    async def run(self, interruption: Awaitable[object]) -> StopReason:
+        """Run to the end. Once `interruption` has come about, nothing more is started."""
+        self._watch(interruption, self._on_interruption)
+        if self._max_time is not None:
+            self._watch(asyncio.sleep(self._max_time), self._on_time_up)
+        self._watch(self._pool.acquire(), self._on_worker)
+        try:
+            while (reason := self._final_reason()) is None:
+                self._guarded(self._dispatch)
+                self._consult()
+                if self._final_reason() is None:
+                    self._guarded(await self._events.get())
+                while not self._events.empty():
+                    self._guarded(self._events.get_nowait())
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._error:
+            raise self._error
+        return reason
+
+    def _pause_reason(self) -> StopReason | None:
+        """Why no point may be dispatched just now. Running evaluations may yet change it."""
+        if self._error or never_worked(self._history):
+            return "error"
+        if self._ended_by == "interrupted":
+            return "interrupted"
+        reached = self._plan and self._plan.verdict and self._plan.verdict.reached
+        if reached and not (self._reruns and self._room() > 0 and not self._ended_by):
+            return "goal"
+        if self._room() <= 0:
+            return "budget"
+        if self._plan and self._plan.exhausted and not self._ready and not self._reruns:
+            return "exhausted"
+        return self._ended_by
+
+    def _final_reason(self) -> StopReason | None:
+        reason = None if self._running else self._pause_reason()
+        return reason if self._settled or reason in ("error", "interrupted") else None
+
+    def _room(self) -> int:
+        return self._budget - len(self._history.evaluations) - self._running
+
+    def _dispatch(self) -> None:
+        if self._pause_reason():
+            return
+        count = min(len(self._idle), self._room())
+        reruns = [self._reruns.popleft() for _ in range(min(count, len(self._reruns)))]
+        fresh = [self._ready.popleft() for _ in range(min(count - len(reruns), len(self._ready)))]
+        self._journal.append(*map(Dispatch, fresh))
+        for point in reruns + fresh:
+            self._running += 1
+            self._settled = False
+            self._watch(self._pool.evaluate(self._idle.pop(), point), self._on_result, counted=True)
+
+    def _consult(self) -> None:
+        """Tell the planner what is new, and ask for points, unless it is still at work."""
+        news, pause = self._news, self._pause_reason()
+        if self._sent or pause in ("error", "interrupted"):
+            return
+        news.final = pause is not None and not self._running
+        informative = bool(news.evaluations or news.fit or self._plan is None)
+        # Switching to a new snapshot takes a while, during which the queue is needed.
+        if news.evaluations and not news.fit and self._plan and self._plan.adapting:
+            news.withdrawn, self._ready = list(self._ready), deque()
+        news.wanted = self._shortfall() if pause in (None, "goal", "exhausted") else 0
+        answered = bool(self._plan and (self._plan.points or not self._fitting))
+        hungry = news.wanted and pause is None and answered
+        if informative or hungry or (news.final and not self._settled and not self._fitting):
+            news.fitting = self._fitting
+            news.slack = self._workers if self._workers > 1 else None
+            self._sent, self._news = news, News()
+            self._watch(self._planning.step(news), self._on_plan)
+
+    def _shortfall(self) -> int:
+        """The points to ask for: one for each free worker, and a short queue."""
+        if self._workers == 1:
+            queue = 0  # Each point sees every result, so a seed reproduces the campaign.
+        elif self._plan and self._plan.fixed:
+            queue = 2 * self._workers
+        else:
+            queue = math.ceil(self._workers / 4)
+        places = min(len(self._idle) + queue, self._room())
+        return max(0, places - len(self._ready) - len(self._reruns))
+
+    def _on_worker(self, worker: Any) -> None:
+        self._idle.append(worker)
+        self._watch(self._pool.acquire(), self._on_worker)
+
+    def _on_result(self, evaluation: Evaluation) -> None:
+        if evaluation not in self._history:
+            self._accept(evaluation)
+            self._journal.append(evaluation)
+            self._news.evaluations.append(evaluation)
+            self._announce(evaluation)
+
+    def _on_plan(self, plan: Plan) -> None:
+        assert self._sent
+        self._settled = self._sent.final and plan.verdict is not None
+        self._plan, self._sent = plan, None
+        self._ready += plan.points
+        if plan.request:
+            self._fitting = True
+            self._watch(self._planning.fit(plan.request), self._on_fit)
+        verdict = plan.verdict
+        if verdict and (verdict.errors or verdict.note) and verdict != self._history.verdict:
+            self._journal.append(verdict)
+
+    def _on_fit(self, fit: Fit) -> None:
+        record_fit(self._journal, fit)
+        self._news.fit, self._fitting = fit, False
+
+    def _on_interruption(self, _: object) -> None:
+        self._ended_by = "interrupted"
+
+    def _on_time_up(self, _: object) -> None:
+        self._ended_by = self._ended_by or "max_time"
+
+    def _watch(
+        self, work: Awaitable[Any], then: Callable[[Any], None], counted: bool = False
+    ) -> None:
+        """Start `work`, and have the loop call `then` with its result."""
+
+        def handle() -> None:
+            self._tasks.discard(task)
+            self._running -= counted
+            then(task.result())
+
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(lambda _: self._events.put_nowait(handle))
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        """An error ends dispatch, but what is running is paid for, and is still recorded."""
+        try:
+            action()
+        except Exception as error:
+            self._error = self._error or error

@@ -1,0 +1,42 @@
+"""The folder of a campaign that was given no path."""
+
+import contextlib
+import hashlib
+import re
+import time
+from pathlib import Path
+
+from leadline.journal import Journal
+from leadline.problem.errors import JournalError
+from leadline.problem.goals import describe_goal
+from leadline.strategies.settings import Settings
+
+PARENT = "leadline-runs"
+
+
+def open_default_journal(name: str, oracle: dict[str, str], settings: Settings) -> Journal:
+    """Resume the same campaign if it was cut off, or else make a new folder.
+
+    A finished one is never reused: the files that its oracle read may have changed since.
+    """
+    goal, space = describe_goal(settings.goal), settings.space
+    identity = [
+        space.describe(),
+        oracle,
+        goal,
+        repr(settings.strategy),
+        settings.seed,
+        settings.budget,
+    ]
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    stem = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:40]}-{digest}"
+    parent = Path.cwd() / PARENT
+    for folder in sorted(parent.glob(f"{stem}-*"), reverse=True):
+        with contextlib.suppress(JournalError):
+            journal = Journal(folder, space)
+            stop = journal.history.stop
+            if stop is None or stop.reason in ("interrupted", "error", "max_time"):
+                return journal
+            journal.close()
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**9:09d}"
+    return Journal(parent / f"{stem}-{stamp}", space)

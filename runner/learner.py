@@ -1,0 +1,208 @@
+"""Ask and tell, for loops of the user's own. No Ray."""
+
+import asyncio
+import dataclasses
+import logging
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from leadline.history import Cancel, Dispatch, Record, Run
+from leadline.journal import Journal
+from leadline.problem.errors import InputError, JournalError, whole_number
+from leadline.problem.evaluation import Evaluation
+from leadline.problem.goals import Goal, Verdict
+from leadline.problem.space import Point, Space
+from leadline.recording import as_folder, past_of, record_fit
+from leadline.result import Result
+from leadline.strategies.base import Strategy
+from leadline.strategies.planner import Planner
+from leadline.strategies.settings import Settings
+
+log = logging.getLogger("leadline")
+
+# A pending point that went through an input deck may come back rounded by this share of each range.
+ROUNDING = 1e-4
+_NOT_GIVEN: Any = object()
+
+
+class Learner:
+    """Proposes points and takes their results, in any order and from any thread.
+
+    Args:
+        goal: When `done` turns true. Without one, points aim at accuracy everywhere.
+        path: A folder for the journal. Opening it again carries on where it stopped.
+        budget: The most results wanted, failed ones included.
+    """
+
+    def __init__(
+        self,
+        space: Space | Mapping[str, Any],
+        goal: Goal | None = None,
+        strategy: Strategy | str = "auto",
+        seed: int = 0,
+        path: str | Path | None = None,
+        *,
+        budget: int | None = None,
+    ) -> None:
+        self._settings = Settings(space, goal, strategy, seed, budget)
+        self.space = self._settings.space
+        self._journal = Journal(None if path is None else as_folder(path), self.space)
+        self._history = self._journal.history
+        # Results can be told while another thread holds the planner for a fit.
+        self._journal_lock, self._planner_lock = threading.RLock(), threading.Lock()
+        self._unseen: list[Record] = []
+        self._answers: dict[tuple[Any, ...], dict[str, float]] = {}
+        self._journal.append(Run.of(self._settings))
+        self._planner = Planner(self._settings, past_of(self._history))
+        if self.pending:
+            log.warning(
+                "%d points asked for earlier are still pending (Learner.pending). "
+                "Tell their results, or cancel them.",
+                len(self.pending),
+            )
+
+    @property
+    def pending(self) -> list[Point]:
+        """The points asked for and neither told nor cancelled."""
+        with self._journal_lock:
+            return [dict(point) for point in self._history.pending]
+
+    def ask(self, count: int = 1) -> list[Point]:
+        """The next points to run. Fewer than `count` only if the budget or the space runs out."""
+        count = whole_number("count", count, least=0)
+        with self._planner_lock:
+            self._catch_up()
+            used = len(self._history.evaluations) + len(self._history.pending)
+            points = self._planner.ask(min(count, self._settings.most_results - used))
+            try:
+                self._record(*map(Dispatch, points))
+            except JournalError:
+                self._planner.cancel(points)
+                raise
+            return [dict(point) for point in points]
+
+    async def ask_async(self, count: int = 1) -> list[Point]:
+        """`ask` in a thread, so that a refit does not hold up the event loop."""
+        asking = asyncio.ensure_future(asyncio.to_thread(self.ask, count))
+        try:
+            return await asyncio.shield(asking)
+        except asyncio.CancelledError:
+            asking.add_done_callback(self._withdraw_unclaimed)
+            raise
+
+    def tell(self, point: Mapping[str, Any] | Evaluation, result: Any = _NOT_GIVEN) -> None:
+        """Record a number, a dict of numbers, None for a failure, or an `OraclePool`'s outcome."""
+        evaluation = self._as_evaluation(point, result)
+        key = tuple(evaluation.point.values())
+        with self._journal_lock:
+            asked = self._pending_near(evaluation.point)
+            repeated = asked is None and self._answers.get(key) == evaluation.outputs
+            if evaluation in self._history or repeated:
+                return
+            rounded = [Cancel(asked)] if asked and asked != evaluation.point else []
+            self._record(*rounded, evaluation)
+            if asked:
+                self._answers[key] = evaluation.outputs
+
+    def cancel(self, point: Mapping[str, Any]) -> None:
+        """Withdraw a pending point. It is not taken as a failure."""
+        with self._journal_lock:
+            asked = self._pending_near(self.space.point(point))
+            if asked is None:
+                raise InputError(
+                    f"{point} is not pending. Only points from ask() can be cancelled."
+                )
+            self._record(Cancel(asked))
+
+    @property
+    def done(self) -> bool:
+        """Whether the goal is reached, the budget spent, or every allowed point evaluated."""
+        with self._planner_lock:
+            if self._settings.goal:
+                self._judge(final=False)
+            else:
+                self._catch_up()
+            return self._stop_reason() is not None
+
+    def result(self) -> Result:
+        """The data and the surrogate as they stand. Later results do not change it."""
+        with self._planner_lock:
+            self._judge(final=True)
+            with self._journal_lock:
+                return Result(self._history, self._journal.folder, self._stop_reason())
+
+    def close(self) -> None:
+        """Release the folder. Everything told is on disk already."""
+        self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _as_evaluation(self, point: Mapping[str, Any] | Evaluation, result: Any) -> Evaluation:
+        if isinstance(point, Evaluation) and result is _NOT_GIVEN:
+            point, result = point.point, point
+        if result is _NOT_GIVEN:
+            raise InputError("tell needs the point and its result; for a failure, that is None.")
+        checked = self.space.point(point)
+        if isinstance(result, Evaluation):
+            if self.space.point(result.point) != checked:
+                raise InputError(f"This outcome belongs to {result.point}, not to {checked}.")
+            return dataclasses.replace(result, point=checked)
+        evaluation = Evaluation.from_return(checked, result)
+        if evaluation.cause == "bad-return":
+            raise InputError(evaluation.failure)
+        return evaluation
+
+    def _pending_near(self, point: Point) -> Point | None:
+        pending = self._history.pending
+        if point in pending:
+            return point
+        if not pending:
+            return None
+        gaps = np.abs(self.space.encode(pending) - self.space.encode([point])).max(axis=1)
+        return pending[gaps.argmin()] if gaps.min() <= ROUNDING else None
+
+    def _record(self, *records: Record) -> None:
+        with self._journal_lock:
+            try:
+                self._journal.append(*records)
+            except JournalError:
+                self._journal.discard_unwritten()  # The caller still has them.
+                raise
+            self._unseen += [each for each in records if isinstance(each, Cancel | Evaluation)]
+
+    def _catch_up(self, final: bool = False) -> None:
+        with self._journal_lock:
+            unseen, self._unseen = self._unseen, []
+        self._planner.cancel([each.point for each in unseen if isinstance(each, Cancel)])
+        self._planner.tell([each for each in unseen if isinstance(each, Evaluation)])
+        if request := self._planner.fit_request(final):
+            fit = request.run()
+            with self._journal_lock:
+                record_fit(self._journal, fit)
+            self._planner.adopt(fit)
+
+    def _judge(self, final: bool) -> Verdict:
+        self._catch_up(final)
+        verdict = self._planner.verdict()
+        if verdict != self._history.verdict:
+            self._record(verdict)
+        return verdict
+
+    def _stop_reason(self) -> Any:
+        if self._history.reached:
+            return "goal"
+        if len(self._history.evaluations) >= self._settings.most_results:
+            return "budget"
+        return "exhausted" if not self._history.pending and self._planner.is_exhausted else None
+
+    def _withdraw_unclaimed(self, asking: "asyncio.Future[list[Point]]") -> None:
+        if not asking.cancelled() and asking.exception() is None:
+            self._record(*map(Cancel, asking.result()))

@@ -1,0 +1,37 @@
+"""Between the journal and the planner: the steps that `Learner` and `Campaign` share."""
+
+import logging
+from pathlib import Path
+
+from leadline.history import History
+from leadline.journal import Journal
+from leadline.problem.errors import InputError
+from leadline.strategies.models import Fit
+from leadline.strategies.planner import Past
+
+log = logging.getLogger("leadline")
+
+
+def past_of(history: History) -> Past:
+    """What a planner needs in order to carry on from this history."""
+    snapshot = history.snapshot
+    fit = Fit(snapshot.count, snapshot) if snapshot else None
+    return Past(list(history.evaluations), list(history.pending), list(history.spent), fit)
+
+
+def record_fit(journal: Journal, fit: Fit) -> None:
+    if fit.snapshot:
+        journal.append(fit.snapshot)
+    else:
+        log.warning(
+            "The fit to %d results failed; the last good model stays in use.\n%s",
+            fit.count,
+            fit.failure,
+        )
+
+
+def as_folder(path: object) -> Path:
+    """An absolute path, which a later change of directory cannot move."""
+    if not isinstance(path, str | Path) or not str(path).strip():
+        raise InputError(f"path must name a folder, not {path!r}.")
+    return Path(path).expanduser().absolute()

@@ -1,0 +1,65 @@
+"""Checks that keep a broken or a different oracle from spending the budget or spoiling the data."""
+
+from pathlib import Path
+
+from leadline.history import History
+from leadline.problem.errors import InputError, JournalError, OracleError, unknown_name
+from leadline.problem.evaluation import Cause, Evaluation
+from leadline.problem.fingerprint import changed_parts
+from leadline.problem.goals import Goal
+
+# How many failures of each kind, with no success, show that the oracle does not work. A missing
+# value is often physics; an exception is more often a bug; a wrong return type always is.
+FAILURES_TO_GIVE_UP: dict[Cause | None, int] = {"no-value": 32, "bad-return": 1}
+OTHER_FAILURES_TO_GIVE_UP = 8
+
+
+def never_worked(history: History) -> bool:
+    """Whether enough evaluations have failed, and none succeeded, to stop trying."""
+    if history.failures < len(history.evaluations):
+        return False
+    limits = (
+        FAILURES_TO_GIVE_UP.get(e.cause, OTHER_FAILURES_TO_GIVE_UP) for e in history.evaluations
+    )
+    return sum(1 / limit for limit in limits) >= 1
+
+
+def refuse_if_all_failed(history: History) -> None:
+    if history.evaluations and history.failures == len(history.evaluations):
+        first = history.evaluations[0]
+        raise OracleError(
+            f"No evaluation gave a value ({history.failures} tried). Fix the oracle or narrow the "
+            "bounds, and run again; these failures will not count.\n"
+            f"The first failure, at {first.point}:\n{(first.failure or '').rstrip()}"
+        )
+
+
+class ResumeCheck:
+    """Compares this run with what the journal holds, first the set-up and then the first result."""
+
+    def __init__(self, history: History, folder: Path, oracle: dict[str, str]) -> None:
+        self._folder, self._outputs = folder, set(history.outputs)
+        self.changes = changed_parts(history.oracle, oracle) if history.oracle else []
+
+    def check_setup(self, goal: Goal | None, accept_changed_oracle: bool) -> None:
+        if self.changes and not accept_changed_oracle:
+            raise JournalError(
+                f"The oracle is not the one that gave the results in {self._folder}. Changed: "
+                f"{', '.join(self.changes[:8])}. If the earlier results still hold, set "
+                "accept_changed_oracle (on the command line, --accept-changed-oracle). "
+                "Otherwise give a new path."
+            )
+        if goal and goal.output and self._outputs and goal.output not in self._outputs:
+            raise InputError(unknown_name("goal output", goal.output, sorted(self._outputs)))
+
+    def check_result(self, evaluation: Evaluation) -> None:
+        names = set(evaluation.outputs)
+        if not names or not self._outputs:
+            return
+        if names.isdisjoint(self._outputs) or (self.changes and not names <= self._outputs):
+            raise JournalError(
+                f"The campaign in {self._folder} has the outputs {sorted(self._outputs)}, but the "
+                f"oracle now returned {evaluation.outputs} at {evaluation.point}. That was not "
+                "recorded. Restore the outputs' names, or give a new path."
+            )
+        self._outputs = set()

@@ -1,0 +1,54 @@
+"""A campaign's state in words."""
+
+from leadline.history import History, StopReason
+from leadline.problem.goals import goal_from_description
+
+MEASURE_NAMES = {"nrmse": "of the output's spread", "rmse": "RMSE", "relative": "relative"}
+
+
+def describe_error(history: History) -> str:
+    """The estimated error beside the goal's limit."""
+    goal = goal_from_description(history.run.goal if history.run else None)
+    error = history.verdict.error
+    measure = MEASURE_NAMES[goal.measure if goal else "nrmse"]
+    estimate = "unknown" if error is None else f"{error:.3g} {measure}"
+    return f"{estimate} (goal {goal.limit:g})" if goal else estimate
+
+
+def describe_count(history: History) -> str:
+    budget = history.run.budget if history.run else None
+    return f"{len(history.evaluations)}" + (f" of {budget}" if budget else "")
+
+
+def describe_state(history: History) -> str:
+    """One line: what is done, and how good the surrogate is."""
+    return (
+        f"{describe_count(history)} done, {history.failures} failed, "
+        f"estimated error {describe_error(history)}"
+    )
+
+
+def describe_duration(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def describe_stop(history: History, reason: StopReason) -> str:
+    """Why a run ended, and what to do about it."""
+    has_goal = bool(history.run and history.run.goal)
+    short = " before the goal was reached" if has_goal else ""
+    headline = {
+        "goal": "Goal reached",
+        "budget": f"Budget spent{short}",
+        "max_time": f"Time limit passed{short}",
+        "exhausted": f"Every allowed point has been evaluated{short}",
+        "interrupted": "Interrupted",
+    }[reason]
+    message = f"{headline}: {describe_state(history)}."
+    if has_goal and reason != "goal" and history.verdict.note:
+        message += f" Note: {history.verdict.note}."
+    if reason in ("max_time", "interrupted"):
+        return f"{message} Run again to resume."
+    return f"{message} Raise the budget to go on." if has_goal and reason == "budget" else message
