@@ -7,9 +7,12 @@ import tempfile
 from collections.abc import Iterator
 from unittest import mock
 
+import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
+
+from leadline.actors.janitor import janitor
 
 # Read by the processes that Ray starts.
 ENVIRONMENT = {
@@ -34,24 +37,40 @@ def embedded_ray(cores: int) -> Iterator[None]:
     parent = usual if len(os.fsencode(usual)) <= MAX_TEMPORARY_PATH else "/tmp"
     with (
         tempfile.TemporaryDirectory(prefix="ll", dir=parent, ignore_cleanup_errors=True) as folder,
+        # Ray would point this at its own debugger for good.
+        _environment({"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}),
         mock.patch.multiple(ray_constants, **CONSTANTS),  # type: ignore[call-overload]
+        contextlib.ExitStack() as afterwards,
     ):
         try:
-            # The API server asks the clouds' metadata addresses whatever the settings say.
-            with _environment(ENVIRONMENT), mock.patch.object(Node, "start_api_server"):
-                ray.init(
-                    address="local",
-                    num_cpus=min(cores, MAX_DECLARED_CPUS),
-                    resources={"TPU": 0},  # Looking for one also asks a metadata address.
-                    object_store_memory=OBJECT_STORE_BYTES,
-                    include_dashboard=False,
-                    logging_level=logging.ERROR,
-                    _node_ip_address="127.0.0.1",
-                    _temp_dir=folder,
-                )
+            _start(cores, folder)
+            afterwards.enter_context(janitor(folder, _agents()))
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
+
+
+def _start(cores: int, folder: str) -> None:
+    # The API server asks the clouds' metadata addresses whatever the settings say.
+    with _environment(ENVIRONMENT), mock.patch.object(Node, "start_api_server"):
+        ray.init(
+            address="local",
+            num_cpus=min(cores, MAX_DECLARED_CPUS),
+            resources={"TPU": 0},  # Looking for one also asks a metadata address.
+            object_store_memory=OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            _node_ip_address="127.0.0.1",
+            _temp_dir=folder,
+        )
+
+
+def _agents() -> list[int]:
+    """The processes that Ray's node manager has started so far."""
+    node = ray._private.worker._global_node
+    assert node
+    (raylet,) = node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
+    return [each.pid for each in psutil.Process(raylet.process.pid).children()]
 
 
 @contextlib.contextmanager
