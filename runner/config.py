@@ -2,7 +2,7 @@
 
 import contextlib
 import importlib
-import importlib.util
+import re
 import sys
 import tomllib
 import traceback
@@ -18,6 +18,7 @@ from leadline.problem.inputs import Input
 from leadline.problem.space import KINDS, Space
 
 MAX_FILE_BYTES = 1_000_000
+NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 EXAMPLES = {
     "oracle": 'oracle = "simulation.py:function"',
     "inputs": "an [inputs] table with lines such as x = [0, 1]",
@@ -147,7 +148,7 @@ def _validated(model: type[T], table: dict[str, Any]) -> T:
     if first["type"] == "missing":
         raise InputError(f"{key} is missing. Add {EXAMPLES[key]}.")
     expected = first["msg"].removeprefix("Input ").replace("valid dictionary", f"table, [{key}]")
-    raise InputError(f"{key} {expected.replace('valid ', '')}, not {first['input']!r}.")
+    raise InputError(f"{key} {expected}, not {first['input']!r}.")
 
 
 def _misplaced(key: str) -> str:
@@ -157,12 +158,9 @@ def _misplaced(key: str) -> str:
 def _input(name: str, spec: Any) -> Input:
     with mistakes_in(f"inputs.{name}"):
         if isinstance(spec, list) and any(isinstance(each, str | bool) for each in spec):
+            if len(spec) == 2 and all(NUMBER.fullmatch(str(each)) for each in spec):
+                raise InputError("Write bounds without quotes, or choices as { options = [...] }.")
             spec = {"options": spec}
-            with contextlib.suppress(ValueError):
-                low, high = (float(str(each).replace(",", ".")) for each in spec["options"])
-                raise InputError(
-                    f"Write bounds without quotes, [{low:g}, {high:g}], or use options."
-                )
         elif isinstance(spec, list) and len(spec) == 2:
             spec = {"low": spec[0], "high": spec[1]}
         elif not isinstance(spec, dict):

@@ -1,0 +1,76 @@
+"""How Ray is started, shared and ended, each time in a fresh process."""
+
+import os
+from pathlib import Path
+
+import psutil
+from drivers import family_of, finish, is_gone, start, wait_until
+
+POOL = """
+    import asyncio, os, signal, sys, time
+    import ray  # Already imported, as in a program that uses it for other things.
+    import leadline as ll
+
+    def oracle(name):
+        open(f"{name}.running", "w").close()
+        while not os.path.exists(f"{name}.go"):
+            time.sleep(0.02)
+        return float(os.environ["HOME"] == HOME)
+
+    async def main():
+        async with ll.OraclePool(oracle, workers=1) as pool:
+            print((await pool.submit({"name": sys.argv[1]})).outputs)
+
+    HOME, before = os.environ["HOME"], dict(os.environ)
+    asyncio.run(main())
+    assert not ray.is_initialized()
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    assert not [name for name in os.environ.keys() - before if name.startswith(("RAY", "PYTHON"))]
+"""
+
+
+def test_two_embedded_rays_are_silent_independent_and_gone_afterwards(tmp_path):
+    # Without the settings that a careful caller may have made for Ray.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    long_folder = tmp_path / ("t" * 150)
+    long_folder.mkdir()
+    one = start(POOL, "one", name="one.py", env=plain | {"TMPDIR": str(long_folder)})
+    two = start(POOL, "two", name="two.py", env=plain)
+    wait_until(lambda: Path("one.running").exists() and Path("two.running").exists())
+
+    family = family_of(one)
+    commands = [" ".join(each.cmdline()) for each in family]
+    assert any("raylet" in command for command in commands)
+    assert not any("dashboard.py" in command for command in commands)  # It runs the usage module.
+    sockets = [s for each in [psutil.Process(one.pid), *family] for s in each.net_connections()]
+    addresses = {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    words = [word for each in family for word in each.cmdline()]
+    folder = next(word for word in words if word.startswith("--temp_dir=")).partition("=")[2]
+
+    Path("one.go").touch()
+    assert "{'value': 1.0}" in finish(one, "one.py")
+    wait_until(lambda: all(map(is_gone, family)), seconds=20)
+    assert not Path(folder).exists()
+    Path("two.go").touch()
+    assert "{'value': 1.0}" in finish(two, "two.py")
+
+
+def test_the_callers_ray_is_used_and_left_running():
+    script = """
+        import ray
+        import leadline as ll
+        from leadline.actors.embedded import embedded_ray
+
+        def oracle(x):
+            return float(ray.get_runtime_context().get_node_id() == NODE)
+
+        with embedded_ray(cores=2):
+            NODE = ray.get_runtime_context().get_node_id()
+            result = ll.Campaign({"x": (0, 1)}, oracle, budget=8, workers=4, strategy="sobol").run()
+            assert list(result.data["value"]) == [1] * 8
+            assert ray.get(ray.remote(num_cpus=2)(lambda: 7).remote(), timeout=60) == 7
+            print("still running")
+    """
+    assert "still running" in finish(start(script))

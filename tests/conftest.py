@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+# Small matrices gain nothing from threads, and two test processes share two cores.
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(name, "1")
+os.environ.pop("RAY_ADDRESS", None)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_ray(tmp_path_factory):
+    """Leadline's own embedded Ray, kept up between tests, since starting it takes seconds."""
+    import asyncio
+
+    from leadline.actors.cluster import connected
+
+    with asyncio.Runner() as runner, pytest.MonkeyPatch.context() as patch:
+        connection = connected(None)
+        patch.chdir(tmp_path_factory.mktemp("ray"))
+        runner.run(connection.__aenter__())
+        patch.undo()
+        yield
+        runner.run(connection.__aexit__(None, None, None))

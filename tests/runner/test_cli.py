@@ -1,0 +1,126 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from learning import SQUARE, smooth, teach
+
+import leadline as ll
+from leadline.cli import main
+from leadline.config import read_campaign_file
+
+FILE = """\
+oracle = "solver.py:simulate"
+budget = 60
+workers = 2
+
+[inputs]
+x = [0, 1]
+p = { low = 0.1, high = 10, log = true }
+n = { type = "integer", low = 1, high = 2 }
+fuel = ["H2", "CH4"]
+
+[goal]
+rmse = 0.5
+"""
+
+
+@pytest.fixture
+def leadline(monkeypatch, capfd):
+    """Runs the command in this process, and returns its exit code and all that it printed."""
+    Path("solver.py").write_text("def simulate(x, p, n, fuel):\n    return x + n\n")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*arguments, file=FILE):
+        Path("case.toml").write_text(file)
+        monkeypatch.setattr(sys, "argv", ["leadline", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capfd.readouterr())
+
+    yield run
+    sys.modules.pop("solver", None)
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_exit_codes_tell_budget_spent_from_goal_reached(leadline):
+    code, output = leadline("run", "case.toml", "--budget", "4")
+    assert code == 3
+    assert "Budget spent before the goal was reached: 4 of 4 done" in output
+    assert "\x1b" not in output
+
+    code, output = leadline("run", "case.toml")
+    assert code == 0
+    assert "Resuming" in output
+    assert "Goal reached" in leadline("status", "case.toml")[1]
+    assert ll.load("runs/case").reached
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("budget", "budgte", "Unknown key 'budgte'. Did you mean 'budget'?"),
+        ("= 60", '= "60"', "budget should be a valid integer, not '60'"),
+        ("= 60", "= 0", "budget must be a whole number from 1"),
+        ("[0, 1]", "[1, 0]", "inputs.x: The lower bound 1 is above the upper bound 0. Swap them."),
+        ("[0, 1]", "[0,5, 1]", "inputs.x: [0, 5, 1] is no range"),
+        ("[0, 1]", '["0", "1"]', "inputs.x: Write bounds without quotes"),
+        ("log =", "logg =", "inputs.p: Unknown key 'logg'. Did you mean 'log'?"),
+        ("low = 1, ", "", "inputs.n: low is missing. Add low = 0."),
+        ("rmse = 0.5", "rmse = 0.5\nseed = 3", "goal: seed is a setting of the whole campaign"),
+        (
+            "rmse = 0.5",
+            'type = "acuracy"',
+            "goal: Unknown type 'acuracy'. Did you mean 'accuracy'?",
+        ),
+        ("workers = 2", 'strategy = "sobel"', "Did you mean 'sobol'?"),
+        ("workers = 2", 'max_time = "soon"', "max_time must be seconds, or text such as"),
+        (":simulate", ":simulat", "oracle: Unknown function of solver 'simulat'. Did you mean"),
+        ("solver.py", "missing.py", "oracle: There is no file"),
+        ("solver.py:", "", 'oracle: Write "file.py:function"'),
+        ("x = [", "z = [", "does not fit the space"),
+        ("= 60", "= ", "not valid TOML: Invalid value (at line 2"),
+    ],
+)
+def test_a_mistake_in_the_file_names_the_key_and_the_remedy(leadline, old, new, message):
+    code, output = leadline("run", "case.toml", file=FILE.replace(old, new))
+    assert (code, output.count("\n")) == (1, 1)
+    assert output.startswith("Error: case.toml: ")
+    assert message in output
+    assert not Path("runs").exists()
+
+
+def test_a_file_saved_on_windows_and_typed_in_capitals_means_the_same(leadline):
+    Path("clean.toml").write_text(FILE)
+    typed = FILE.replace("budget", "Budget").replace("[goal]\nrmse", "[GOAL]\nRMSE")
+    Path("typed.toml").write_text(typed, encoding="utf-8-sig", newline="\r\n")
+    clean, other = (read_campaign_file(Path(name)) for name in ("clean.toml", "typed.toml"))
+    assert (other["goal"], other["budget"]) == (ll.Accuracy(rmse=0.5), 60)
+    assert other["space"].inputs == clean["space"].inputs
+    assert clean["space"].inputs["fuel"] == ll.Choice(["H2", "CH4"])
+
+
+def test_status_reads_a_folder_that_is_being_written(leadline):
+    with ll.Learner(SQUARE, path="run", budget=50) as learner:
+        teach(learner, smooth, 3).tell(learner.ask(2)[0], None)
+        code, output = leadline("status", "run")
+    rows = dict(line.split(":", 1) for line in output.splitlines())
+    assert code == 0
+    assert [rows[key].strip() for key in ("Done", "Failed", "Running")] == ["4 of 50", "1", "1"]
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from leadline.cli import app; app(['--help'], standalone_mode=False)", "numpy"),
+        ("import leadline as ll; ll.Learner({'x': (0, 1)}).ask(4); ll.load", "ray torch"),
+        ("import leadline as ll; ll.Campaign", "torch pandas"),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(code, unwanted):
+    script = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert "leadline" in loaded.stdout.split()
+    assert not set(unwanted.split()) & set(loaded.stdout.split())

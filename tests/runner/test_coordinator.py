@@ -1,0 +1,98 @@
+"""Scheduling, on a simulated clock. Faults are tested with real Ray elsewhere."""
+
+import math
+
+import numpy as np
+import pytest
+from learning import SQUARE, smooth, teach
+from simulation import Simulation
+
+import leadline as ll
+from leadline.strategies.settings import Settings
+
+
+def uneven():
+    rng = np.random.default_rng(0)
+    return lambda point: rng.lognormal(-0.5, 1)
+
+
+def points_of(evaluations):
+    return [tuple(each.point.values()) for each in evaluations]
+
+
+def test_no_worker_waits_for_another_or_for_a_fit():
+    simulation = Simulation(Settings(SQUARE, budget=90), smooth, 8, uneven(), fit_seconds=0.4)
+    assert simulation.run() == "budget"
+    starts, ends = np.transpose(simulation.spans)
+    first, last = starts[24], starts[-1]
+    assert (ends.clip(first, last) - starts.clip(first, last)).sum() > 0.99 * 8 * (last - first)
+    assert len(set(points_of(simulation.history.evaluations))) == 90
+
+
+def test_dispatch_waits_when_the_oracle_outruns_the_fits():
+    simulation = Simulation(Settings(SQUARE, budget=120), smooth, 4, uneven(), fit_seconds=500)
+    simulation.run()
+    for done, fitted in simulation.fitted_when_dispatched:
+        assert done <= 1.5 * (fitted or simulation.settings.initial) + 3 * 4
+
+
+def test_one_worker_chooses_the_learners_points_whatever_the_timing():
+    simulation = Simulation(Settings(SQUARE, budget=24, seed=5), smooth, 1, uneven(), 3)
+    simulation.run()
+    expected = teach(ll.Learner(SQUARE, seed=5), smooth, 24).result().evaluations
+    assert points_of(simulation.history.evaluations) == points_of(expected)
+
+
+def test_a_late_result_that_overturns_the_verdict_restarts_dispatch():
+    late = []
+
+    def seconds(point):
+        if len(simulation.spans) == 15:
+            late.append(point)
+        return 1000 if point in late else 1
+
+    def oracle(x, y):
+        return smooth(x, y) + 50 * ({"x": x, "y": y} in late)
+
+    simulation = Simulation(Settings(SQUARE, ll.Accuracy(0.1), budget=70), oracle, 3, seconds)
+    assert simulation.run() == "budget"
+    starts = np.transpose(simulation.spans)[0]
+    assert 20 < np.sum(starts < 1000) < 60
+
+
+@pytest.mark.parametrize(
+    ("ending", "reason"), [({"max_time": 5.5}, "max_time"), ({"interrupt_at": 5.5}, "interrupted")]
+)
+def test_an_ending_stops_dispatch_only(ending, reason):
+    simulation = Simulation(Settings(SQUARE, budget=500), smooth, 3)
+    assert simulation.run(**ending) == reason
+    assert len(simulation.history.evaluations) == len(simulation.spans) == 18
+
+
+def test_an_exhausted_space_ends_the_campaign():
+    space = ll.Space({"i": ll.Integer(1, 6), "j": ll.Integer(1, 6)}, lambda i, j: i <= j)
+    simulation = Simulation(Settings(space, budget=99), lambda i, j: i * math.log(j), 4, uneven())
+    assert simulation.run() == "exhausted"
+    assert len(set(points_of(simulation.history.evaluations))) == len(simulation.spans) == 21
+
+
+def test_quick_failures_wait_for_a_slow_success_before_giving_up():
+    def oracle(x, y):
+        return smooth(x, y) if x < 0.2 else 1 / 0
+
+    simulation = Simulation(
+        Settings(SQUARE, budget=40), oracle, 4, lambda point: 100 if point["x"] < 0.2 else 0.1
+    )
+    assert simulation.run() == "budget"
+    assert simulation.history.failures < 22
+
+
+def test_a_broken_strategy_loses_no_running_result():
+    class Broken(ll.strategies.Strategy):
+        def propose(self, situation, count):
+            return np.full((1, 2), 7.0)
+
+    simulation = Simulation(Settings(SQUARE, strategy=Broken(), budget=40), smooth, 4, uneven())
+    with pytest.raises(ll.InputError, match="unit coordinates"):
+        simulation.run()
+    assert len(simulation.history.evaluations) == len(simulation.spans) > 4

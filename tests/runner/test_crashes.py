@@ -1,0 +1,114 @@
+"""Drivers that are killed, interrupted or run out of disk. Each has an embedded Ray of its own."""
+
+import os
+import resource
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from drivers import family_of, finish, is_gone, lines_of, start, wait_until
+
+import leadline as ll
+
+# Each run logs its start, and waits for as long as the file `hold` exists.
+DRIVER = """
+    import os, sys, time
+    import leadline as ll
+
+    def oracle(x, y):
+        with open("calls", "a") as calls:
+            calls.write(f"{x!r}\\n")
+        time.sleep(0.05)
+        while os.path.exists("hold"):
+            time.sleep(0.02)
+        return x * y
+
+    sys.tracebacklimit = 0
+    ll.Campaign({"x": (0, 1), "y": (0, 1)}, oracle, budget=60, workers=3, path="run",
+                strategy=sys.argv[1]).run()
+"""
+
+
+def recorded():
+    return [repr(each.point["x"]) for each in ll.load("run").evaluations]
+
+
+def start_and_hold(strategy="sobol"):
+    """A driver with at least some new results, and three evaluations that will not finish."""
+    Path("hold").unlink(missing_ok=True)
+    before = len(lines_of("calls"))
+    driver = start(DRIVER, strategy)
+    wait_until(lambda: len(lines_of("calls")) > before + 4)
+    Path("hold").touch()
+
+    def all_are_held():
+        pending = [repr(point["x"]) for point in ll.load("run").pending]
+        return len(pending) == 3 and set(pending) <= set(lines_of("calls")[before:])
+
+    wait_until(all_are_held)
+    return driver
+
+
+def test_sigkill_loses_nothing_repeats_nothing_and_leaves_nothing():
+    in_flight = Counter()
+    for calls in (9, 35):
+        driver = start(DRIVER, "auto")
+        wait_until(lambda calls=calls: len(lines_of("calls")) >= calls)
+        with pytest.raises(ll.JournalError, match="in use"):
+            ll.Learner({"x": (0, 1), "y": (0, 1)}, path="run")
+        family = family_of(driver)
+        driver.kill()
+        wait_until(lambda family=family: all(map(is_gone, family)), seconds=30)
+        survivors = recorded()
+        in_flight.update(repr(point["x"]) for point in ll.load("run").pending)
+    finish(start(DRIVER, "auto"))
+    assert recorded()[: len(survivors)] == survivors
+    assert len(ll.load("run").data.drop_duplicates(["x", "y"])) == len(recorded()) == 60
+    assert set(in_flight) <= set(recorded())
+    assert not Counter(lines_of("calls")) - Counter(recorded()) - in_flight
+
+
+def test_ctrl_c_drains_and_a_second_one_or_sigterm_stops_at_once():
+    driver = start_and_hold()
+    os.killpg(driver.pid, signal.SIGINT)
+    wait_until(lambda: "Waiting for 3" in Path("driver.py.log").read_text())
+    assert driver.poll() is None
+    Path("hold").unlink()
+    assert driver.wait(60) == -signal.SIGINT
+    assert sorted(recorded()) == sorted(lines_of("calls"))
+
+    for signals in ([signal.SIGINT, signal.SIGINT], [signal.SIGTERM]):
+        driver = start_and_hold()
+        family, waits = family_of(driver), Path("driver.py.log").read_text().count("Waiting")
+        for number in signals:
+            driver.send_signal(number)
+            wait_until(
+                lambda driver=driver, waits=waits: (
+                    driver.poll() is not None
+                    or Path("driver.py.log").read_text().count("Waiting") > waits
+                )
+            )
+        assert driver.wait(60) == -signals[-1]
+        wait_until(lambda family=family: all(map(is_gone, family)))
+        assert (ll.load("run").stop_reason, len(ll.load("run").pending)) == ("interrupted", 3)
+
+    Path("hold").unlink()
+    finish(start(DRIVER, "sobol"))
+    assert len(set(recorded())) == 60
+    assert "failed" not in set(ll.load("run").data["status"])
+
+
+def test_a_full_disk_stops_the_campaign_which_resumes_when_there_is_room():
+    driver = start_and_hold()
+    size = Path("run/journal.jsonl").stat().st_size + 50
+    resource.prlimit(driver.pid, resource.RLIMIT_FSIZE, (size, size))
+    Path("driver.py.log").write_text("")
+    before = recorded()
+    Path("hold").unlink()
+    assert driver.wait(60) == 1
+    assert recorded() == before
+    assert "Make room on its disk" in Path("driver.py.log").read_text()
+
+    finish(start(DRIVER, "sobol"))
+    assert len(set(recorded())) == 60

@@ -1,0 +1,77 @@
+"""The real coordinator and planner, with workers and a clock that are only simulated."""
+
+import asyncio
+import copy
+import selectors
+
+from leadline.coordinator import Coordinator
+from leadline.history import Run
+from leadline.journal import Journal
+from leadline.problem.oracle import evaluate
+from leadline.recording import past_of
+from leadline.strategies.planner import Planner
+from leadline.strategies.steps import step
+
+
+class JumpingLoop(asyncio.SelectorEventLoop):
+    """Skips ahead instead of waiting."""
+
+    def __init__(self):
+        self.now = 0.0
+        selector = selectors.DefaultSelector()
+        real_select = selector.select
+
+        def select(timeout):
+            assert timeout is not None, "deadlock: nothing is left that could happen"
+            self.now += timeout
+            return real_select(0)
+
+        selector.select = select
+        super().__init__(selector)
+
+    def time(self):
+        return self.now
+
+
+class Simulation:
+    def __init__(self, settings, oracle, workers, seconds=lambda point: 1.0, fit_seconds=0.1):
+        self.settings, self.oracle, self.workers = settings, oracle, workers
+        self.seconds, self.fit_seconds = seconds, fit_seconds
+        self.journal = Journal(None, settings.space)
+        self.history = self.journal.history
+        self.spans, self.fitted_when_dispatched = [], []
+
+    def run(self, max_time=None, interrupt_at=None):
+        self.journal.append(Run.of(self.settings, {"the oracle": "0"}))
+        self.planner = Planner(self.settings, past_of(self.history))
+        with asyncio.Runner(loop_factory=JumpingLoop) as runner:
+            return runner.run(self._run(max_time, interrupt_at))
+
+    async def _run(self, max_time, interrupt_at):
+        self.free = asyncio.Semaphore(self.workers)
+        budget = self.settings.most_results
+        coordinator = Coordinator(self.journal, self, self, self.workers, budget, max_time)
+        never = asyncio.get_running_loop().create_future()
+        return await coordinator.run(asyncio.sleep(interrupt_at) if interrupt_at else never)
+
+    async def acquire(self):
+        await self.free.acquire()
+
+    async def evaluate(self, worker, point):
+        start, seconds = asyncio.get_running_loop().time(), self.seconds(point)
+        self.spans.append((start, start + seconds))
+        snapshot = self.history.snapshot
+        self.fitted_when_dispatched.append(
+            (len(self.history.evaluations), snapshot and snapshot.count)
+        )
+        await asyncio.sleep(seconds)
+        self.free.release()
+        return evaluate(self.oracle, point)
+
+    async def step(self, news):
+        await asyncio.sleep(0.005)
+        return copy.deepcopy(step(self.planner, news))
+
+    async def fit(self, request):
+        await asyncio.sleep(self.fit_seconds)
+        return request.run()
