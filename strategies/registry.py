@@ -4,14 +4,20 @@ from collections.abc import Callable
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.strategies.base import Strategy
+from leadline.strategies.sampling.cross_validation import AdaptiveMaximumEntropy, CrossValidation
 from leadline.strategies.sampling.sequences import LatinHypercube, Random, Sobol
 from leadline.strategies.sampling.variance import Auto, Imse, MaxVariance
+from leadline.strategies.sampling.voronoi import LolaVoronoi, Voronoi
 
 STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "auto": Auto,
     "random": Random,
     "sobol": Sobol,
     "lhs": LatinHypercube,
+    "voronoi": Voronoi,
+    "lola-voronoi": LolaVoronoi,
+    "cross-validation": CrossValidation,
+    "ame": AdaptiveMaximumEntropy,
     "max-variance": MaxVariance,
     "imse": Imse,
 }
