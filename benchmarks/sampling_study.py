@@ -1,0 +1,176 @@
+"""The sampling study of Hingar (2023) for every strategy, with several points in flight.
+
+Each run starts from 75 uniform points, the same for all strategies, and adds 75. All designs are
+judged by the default GP. Prints Markdown tables, and writes the runs and their plots to a folder.
+
+    python benchmarks/sampling_study.py --seeds 10 --processes 8
+"""
+
+import argparse
+import dataclasses
+import heapq
+import itertools
+import multiprocessing
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from leadline import Learner
+from leadline.problem.functions import FRONT, PEAK, Problem, ackley, rosenbrock
+from leadline.problem.space import Point
+from leadline.strategies.registry import STRATEGIES
+
+PROBLEMS = {
+    each.name: each for each in (ackley(2), ackley(8), rosenbrock(2), rosenbrock(4), PEAK, FRONT)
+}
+INITIAL, TOTAL = 75, 150
+# Each costs a fit, so only runs with one point in flight get more than the last.
+CHECKPOINTS = (100, 125, TOTAL)
+
+
+@dataclass(frozen=True)
+class Run:
+    problem: str
+    strategy: str
+    in_flight: int
+    seed: int
+
+
+def initial_points(problem: Problem, seed: int) -> list[Point]:
+    # Another stream than that of the strategy "random" with the same seed.
+    unit = np.random.default_rng([seed, INITIAL]).random((INITIAL, len(problem.bounds)))
+    return problem.space.decode(unit)
+
+
+def sample(run: Run) -> tuple[list[Point], list[float]]:
+    """The points in the order in which they finish, and the CPU seconds of each proposal."""
+    problem, rng = PROBLEMS[run.problem], np.random.default_rng([run.seed, TOTAL])
+    learner = Learner(problem.space, strategy=run.strategy, seed=run.seed, budget=TOTAL)
+    finished, seconds, now = initial_points(problem, run.seed), [], 0.0
+    for point in finished:
+        learner.tell(point, problem(**point))
+    running: list[tuple[float, int, Point]] = []
+    while len(finished) < TOTAL:
+        while len(running) < min(run.in_flight, TOTAL - len(finished)):
+            start = time.process_time()
+            (point,) = learner.ask()
+            seconds.append(time.process_time() - start)
+            heapq.heappush(running, (now + rng.lognormal(), len(seconds), point))
+        now, _, point = heapq.heappop(running)
+        learner.tell(point, problem(**point))
+        finished.append(point)
+    return finished, seconds
+
+
+def error_of(problem: Problem, points: list[Point]) -> float:
+    """The NRMSE of a GP fitted afresh, so that no strategy gains from its earlier fits."""
+    judge = Learner(problem.space, strategy="random")
+    for point in points:
+        judge.tell(point, problem(**point))
+    return problem.nrmse(judge.result().predict)
+
+
+def measure(run: Run) -> list[dict[str, object]]:
+    """One row for each checkpoint. The median time leaves out the few proposals that refit."""
+    import torch
+
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        points, seconds = sample(run)
+        checkpoints = CHECKPOINTS if run.in_flight == 1 else CHECKPOINTS[-1:]
+        return [
+            {
+                **dataclasses.asdict(run),
+                "points": end,
+                "error": error_of(PROBLEMS[run.problem], points[:end]),
+                "ms": 1e3 * np.median(seconds[start - INITIAL : end - INITIAL]),
+            }
+            for start, end in itertools.pairwise((INITIAL, *checkpoints))
+        ]
+
+
+def measure_all(runs: list[Run], processes: int) -> Iterator[list[dict[str, object]]]:
+    if processes == 1:
+        yield from map(measure, runs)
+        return
+    with multiprocessing.get_context("spawn").Pool(processes) as pool:
+        yield from pool.imap(measure, runs)
+
+
+def print_table(title: str, table: pd.DataFrame) -> None:
+    print(f"\n### {title}\n\n| Strategy | {' | '.join(map(str, table.columns))} |")
+    print("|---" * (1 + len(table.columns)) + "|")
+    for strategy, row in table.iterrows():
+        print(f"| `{strategy}` | {' | '.join(f'{value:.3g}' for value in row)} |")
+
+
+def report(results: pd.DataFrame) -> None:
+    def medians(in_flight: int, column: str) -> pd.DataFrame:
+        rows = results[(results.points == TOTAL) & (results.in_flight == in_flight)]
+        return rows.pivot_table(column, "strategy", "problem", aggfunc="median", sort=False)
+
+    fewest, *more = sorted(results.in_flight.unique())
+    errors = medians(fewest, "error")
+    print_table(f"Median NRMSE at {TOTAL} points, {fewest} in flight", errors)
+    for in_flight in more:
+        ratios = medians(in_flight, "error") / errors
+        ratios["geometric mean"] = np.exp(np.log(ratios).mean(axis=1))
+        print_table(f"Error with {in_flight} in flight, as a multiple of that above", ratios)
+    print_table(f"Median CPU ms a point, {fewest} in flight", medians(fewest, "ms"))
+
+
+def plot(results: pd.DataFrame, path: Path) -> None:
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+
+    fewest = results[results.in_flight == results.in_flight.min()]
+    views = [
+        (fewest, "points", "error", "NRMSE"),
+        (fewest, "points", "ms", "CPU ms a point"),
+        (results[results.points == TOTAL], "in_flight", "error", f"NRMSE at {TOTAL} points"),
+    ]
+    problems = results.problem.unique()
+    colours = dict(zip(STRATEGIES, itertools.cycle(colormaps["tab20"].colors)))
+    figure = Figure(figsize=(2 + 3.2 * len(problems), 9), layout="constrained")
+    grid = figure.subplots(len(views), len(problems), squeeze=False)
+    for panels, (rows, across, measured, label) in zip(grid, views, strict=True):
+        for axes, problem in zip(panels, problems, strict=True):
+            for strategy, own in rows[rows.problem == problem].groupby("strategy", sort=False):
+                curve = own.groupby(across)[measured].median()
+                axes.plot(curve, marker="o", color=colours[strategy], label=strategy)
+            axes.set(title=problem, xlabel=across.replace("_", " "), yscale="log")
+            axes.set_xticks(rows[across].unique())
+        panels[0].set_ylabel(label)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center")
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=list(STRATEGIES))
+    parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 8, 32])
+    parser.add_argument("--processes", type=int, default=1)
+    parser.add_argument("--output", type=Path, default=Path("build/sampling-study"))
+    options = parser.parse_args()
+    if min(options.seeds, options.processes, *options.in_flight) < 1:
+        parser.error("--seeds, --processes and --in-flight must be 1 or more")
+    options.output.mkdir(parents=True, exist_ok=True)
+    cases = (options.problems, options.strategies, options.in_flight, range(options.seeds))
+    rows: list[dict[str, object]] = []
+    for more in measure_all([Run(*each) for each in itertools.product(*cases)], options.processes):
+        rows += more
+        # After each run, so that an interrupted study leaves what it has.
+        pd.DataFrame(rows).to_csv(options.output / "runs.csv", index=False)
+    report(pd.DataFrame(rows))
+    plot(pd.DataFrame(rows), options.output / "study.png")
+
+
+if __name__ == "__main__":
+    main()
