@@ -1,32 +1,37 @@
 """Digests of an oracle's code and settings, by which a resumed campaign notices a change.
 
 Covered: the function, and the functions, classes and plain data of the user's that it refers to,
-directly or not. Not covered: installed libraries, and files or programs that it opens. Comments,
-docstrings, layout and file names make no difference.
+directly or not. Not covered: installed libraries, modules imported inside a function, and files or
+programs that it opens. Comments, docstrings, layout and file names make no difference.
 """
 
+import argparse
+import datetime
 import dis
 import functools
 import hashlib
 import inspect
 import sys
+from collections import deque
+from collections.abc import Iterator
+from numbers import Number
 from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from leadline.problem.oracle import Oracle
 
-PLAIN_TYPES = (type(None), int, float, complex, str, bytes, np.generic, PurePath)
-MAX_DEPTH = 12
+PLAIN_TYPES = (type(None), Number, str, bytes, range, np.generic, PurePath, datetime.timedelta)
+NAMESPACES = (SimpleNamespace, argparse.Namespace)
+# Of the nesting within one named part. It also ends a list that holds itself.
+MAX_DEPTH = 16
 
 
 def fingerprint(oracle: Oracle) -> dict[str, str]:
     """A digest for each named part of the oracle. No value can be read back from them."""
-    parts = _Parts()
-    parts.add("the oracle", oracle, 0)
-    return parts.digests
+    return _Parts(oracle).digests()
 
 
 def changed_parts(before: dict[str, str], now: dict[str, str]) -> list[str]:
@@ -35,14 +40,18 @@ def changed_parts(before: dict[str, str], now: dict[str, str]) -> list[str]:
 
 
 class _Parts:
-    def __init__(self) -> None:
-        self.digests: dict[str, str] = {}
+    def __init__(self, oracle: Oracle) -> None:
+        self._waiting: deque[tuple[str, object]] = deque([("the oracle", oracle)])
         self._visited: dict[int, object] = {}
 
-    def add(self, name: str, value: object, depth: int) -> None:
-        text = self._describe(value, depth)
-        # Two modules may each have a part of this name.
-        self.digests[name] = _digest((self.digests.get(name, "") + text).encode(errors="replace"))
+    def digests(self) -> dict[str, str]:
+        digests: dict[str, str] = {}
+        while self._waiting:
+            name, value = self._waiting.popleft()
+            # Two modules may each have a part of this name.
+            text = digests.get(name, "") + self._describe(value, 0)
+            digests[name] = _digest(text.encode(errors="replace"))
+        return digests
 
     def _describe(self, value: Any, depth: int) -> str:
         if isinstance(value, PLAIN_TYPES):
@@ -61,6 +70,14 @@ class _Parts:
         self._visited[id(value)] = value
         if isinstance(value, dict):
             return describe(list(value.items()))
+        if isinstance(value, np.ndarray):
+            return describe(value.tolist())
+        if isinstance(value, NAMESPACES):
+            return describe(vars(value))
+        if type(value).__name__ in ("DataFrame", "Series") and hasattr(value, "axes"):
+            return describe([np.asarray(each) for each in (value, *value.axes)])
+        if isinstance(value, property | functools.cached_property):
+            return describe(value.fget if isinstance(value, property) else value.func)
         if isinstance(value, CodeType):
             steps = [step for step in dis.get_instructions(value) if step.opname != "NOP"]
             return repr([(step.opname, describe(step.argval)) for step in steps])
@@ -71,10 +88,10 @@ class _Parts:
         if isinstance(value, FunctionType) and _is_users(value.__globals__):
             return self._describe_function(value, depth + 1)
         if inspect.isclass(value) and _is_users_class(value):
-            members = {k: v for k, v in vars(value).items() if callable(v) or k[:1] != "_"}
+            members = {k: v for k, v in vars(value).items() if _is_code(v) or k[:1] != "_"}
             return describe([members, value.__bases__])
         if _is_users_class(type(value)) or type(value).__module__.startswith("leadline"):
-            return describe([type(value), getattr(value, "__dict__", None)])
+            return describe([type(value), object.__getstate__(value)])
         name = getattr(value, "__qualname__", type(value).__qualname__)
         return f"{name}{describe(getattr(value, '__wrapped__', None))}"
 
@@ -90,13 +107,32 @@ class _Parts:
             except ValueError:
                 continue  # Not assigned yet.
         for name, value in referred.items():
-            if not isinstance(value, ModuleType):
-                self.add(name, value, depth)
-            elif _is_users(vars(value)):
-                for member in (each for each in names if each in vars(value)):
-                    self.add(f"{name}.{member}", vars(value)[member], depth)
+            self._waiting += _used_parts(name, value, names)
         code = [function.__code__, function.__defaults__, function.__kwdefaults__]
         return self._describe(code, depth)
+
+
+def _used_parts(
+    name: str, value: object, names: list[str], path: tuple[int, ...] = ()
+) -> Iterator[tuple[str, object]]:
+    """The value or, of a module or a script's arguments, only the members among `names`."""
+    is_module = isinstance(value, ModuleType)
+    if is_module and not _is_users(vars(value)):
+        return
+    members = vars(value) if is_module or isinstance(value, NAMESPACES) else {}
+    used = [each for each in names if each in members]
+    if not used and not is_module:
+        yield name, value
+    path += (id(value),)
+    for member in used:
+        if id(members[member]) not in path:  # Modules may import each other.
+            yield from _used_parts(f"{name}.{member}", members[member], names, path)
+
+
+def _is_code(member: object) -> bool:
+    return callable(member) or isinstance(
+        member, classmethod | property | functools.cached_property
+    )
 
 
 def _names_in(code: CodeType) -> list[str]:

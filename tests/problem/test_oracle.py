@@ -68,6 +68,31 @@ def test_a_fingerprint_names_what_changed_and_ignores_layout(old, new, changed):
     assert changed_parts(defined_by(SOURCE), defined_by(SOURCE.replace(old, new))) == changed
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import argparse; args = argparse.Namespace(k=111)\ndef oracle(x): return args.k",
+        "import types; args = types.SimpleNamespace(k=111)\ndef oracle(x): return run(args)",
+        "import pandas; table = pandas.DataFrame({'k': [111]})\ndef oracle(x): return table.k[0]",
+        "import decimal; k = decimal.Decimal(111)\ndef oracle(x): return k",
+        "class A:\n @property\n def _k(self): return 111\ndef oracle(x): return A()._k",
+        "class A: __slots__ = ['k']\na = A(); a.k = 111\ndef oracle(x): return a.k",
+        "from types import ModuleType as M; a = M('a'); a.b = M('a.b'); a.b.k = 111; a.b.a = a\n"
+        "def oracle(x): return a.b.a.b.k",
+        "".join(f"def f{k}(): return f{k + 1}()\n" for k in range(20))
+        + "def f20(): return 111\noracle = f0",
+    ],
+    ids=["argument", "namespace", "table", "decimal", "property", "slot", "submodule", "deep"],
+)
+def test_a_fingerprint_sees_a_constant_wherever_it_is_kept(source):
+    assert defined_by(source) == defined_by(source) != defined_by(source.replace("111", "222"))
+
+
+def test_a_fingerprint_ignores_a_scripts_other_arguments():
+    source = "import argparse; a = argparse.Namespace(k=1, budget=50)\ndef oracle(x): return a.k"
+    assert defined_by(source) == defined_by(source.replace("50", "90"))
+
+
 def test_a_fingerprint_sees_closures_partials_and_instances():
     class Scaled:
         def __init__(self, factor):
