@@ -59,8 +59,7 @@ class Worker:
             await self.start()
             started_at = time.time()
             try:
-                async with asyncio.timeout(self._timeout):
-                    return await self._actor.evaluate.remote(point)
+                return await self._in_time(self._actor.evaluate.remote(point))
             except RayError:
                 self.stop()
             except TimeoutError:
@@ -72,6 +71,16 @@ class Worker:
                 raise
         failure = f"The worker's process died on this input, {ATTEMPTS} times running."
         return Evaluation(point, {}, "crashed", failure, started_at, time.time() - started_at)
+
+    async def _in_time(self, call: Any) -> Evaluation:
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await call
+        except TimeoutError:
+            # If the caller's event loop was held up, the result may have come long ago.
+            if not ray.wait([call], timeout=0)[0]:
+                raise
+            return await call
 
     def stop(self) -> None:
         """End the actor, since nothing less interrupts a running oracle."""

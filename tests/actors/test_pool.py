@@ -33,6 +33,17 @@ def test_more_workers_than_cores_run_at_once_and_without_torch():
     assert not any(each.outputs["torch"] for each in results)
 
 
+def test_a_result_is_no_timeout_because_the_callers_loop_was_busy():
+    async def main():
+        async with ll.OraclePool(lambda x: time.sleep(0.1) or x, 1, timeout=0.4) as pool:
+            running = asyncio.create_task(pool.evaluate(await pool.acquire(), {"x": 1.0}))
+            await asyncio.sleep(0.02)
+            time.sleep(0.6)
+            return await running
+
+    assert asyncio.run(main()).outputs == {"value": 1.0}
+
+
 def test_each_kind_of_fault_costs_that_evaluation_only():
     def oracle(kind):
         actions = {
