@@ -2,7 +2,7 @@
 
 import importlib
 import threading
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -14,7 +14,7 @@ from leadline.strategies.planner import Past, Planner
 from leadline.strategies.settings import Settings
 from leadline.strategies.steps import News, Plan, step
 
-T = TypeVar("T")
+FIT_ATTEMPTS = 2
 
 
 def _load_models() -> None:
@@ -45,7 +45,7 @@ class SurrogateActor:
 
 # No CPU is reserved, or the helpers would compete with the oracles for places.
 _REMOTE_STRATEGY: Any = ray.remote(num_cpus=0)(StrategyActor)
-_REMOTE_SURROGATE: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=1)(SurrogateActor)
+_REMOTE_SURROGATE: Any = ray.remote(num_cpus=0)(SurrogateActor)
 
 
 class Planning:
@@ -81,7 +81,12 @@ class Planning:
             ) from None
 
     async def fit(self, request: FitRequest) -> Fit:
-        try:
-            return await self._surrogate.fit.remote(request)
-        except RayError as error:
-            return Fit(len(request.observations), failure=str(error))
+        # Not Ray's own retries, which announce themselves when the actor is ended on purpose.
+        for _ in range(FIT_ATTEMPTS):
+            try:
+                return await self._surrogate.fit.remote(request)
+            except RayError as error:
+                failure = str(error)
+                ray.kill(self._surrogate)
+                self._surrogate = _REMOTE_SURROGATE.remote()
+        return Fit(len(request.observations), failure=failure)
