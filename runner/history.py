@@ -55,6 +55,10 @@ class Run:
         goal, strategy = describe_goal(settings.goal), repr(settings.strategy)
         return cls(goal, strategy, settings.seed, settings.budget, oracle, reference)
 
+    def asks_the_same_as(self, other: "Run | None") -> bool:
+        """Whether it has the same goal over the same allowed points, so that a verdict holds."""
+        return other is not None and (self.goal, self.reference) == (other.goal, other.reference)
+
     def is_alive(self) -> bool | None:
         """Whether its process still exists; None if that ran on another host."""
         if self.host != socket.gethostname():
@@ -116,7 +120,8 @@ class History:
 
     Attributes:
         oracle: The fingerprint of the oracle that gave the latest valid result.
-        spent: Points whose failures were voided without a retry.
+        spent: Points whose failures were voided without a retry. They run again only when no
+            other point is left.
         outputs: The outputs' names, as the keys, in the order of their first appearance.
     """
 
@@ -149,10 +154,12 @@ class History:
     def apply(self, record: Record) -> None:
         match record:
             case Run():
-                if self.run is None or self.run.goal != record.goal:
+                if not record.asks_the_same_as(self.run):
                     self.verdict = Verdict(0)
                 self.run, self.stop = record, None
             case Dispatch(point):
+                if point in self.spent:
+                    self.spent.remove(point)
                 self.pending.append(point)
             case Cancel(point):
                 self._close(point)
@@ -181,5 +188,6 @@ class History:
             self.oracle = self.run.oracle
 
     def _close(self, point: Point) -> None:
-        if point in self.pending:
-            self.pending.remove(point)
+        for points in (self.pending, self.spent):
+            if point in points:
+                points.remove(point)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +12,11 @@ from leadline.actors.parcel import Parcel
 from leadline.actors.planning import Planning
 from leadline.actors.pool import OraclePool
 from leadline.coordinator import Coordinator
-from leadline.history import Run, Stop, StopReason, Void
+from leadline.history import Cancel, Run, Stop, StopReason, Void
 from leadline.interrupts import Interrupt
 from leadline.journal import Journal
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.goals import describe_goal
 from leadline.problem.oracle import Oracle
 from leadline.progress import Progress
 from leadline.recording import past_of
@@ -101,10 +101,10 @@ class Launch:
 
     def _is_finished(self) -> bool:
         """Whether the same question has its answer already, so that Ray need not start."""
-        history, settings = self._history, self._settings
-        if not (history.stop and history.run) or history.run.goal != describe_goal(settings.goal):
+        history, run = self._history, Run.of(self._settings)
+        if not (history.stop and history.run and run.asks_the_same_as(history.run)):
             return False
-        spent = history.stop.reason == "budget" and settings.budget == history.run.budget
+        spent = history.stop.reason == "budget" and run.budget == history.run.budget
         return (history.reached or spent) and not (self._options.retry_failed and history.failures)
 
     def _record_start(self) -> None:
@@ -113,7 +113,10 @@ class Launch:
         if history.failures and (self._options.retry_failed or not history.outputs):
             self._progress.say(f"The {history.failures} earlier failures no longer count.")
             self._journal.append(Void(retry=self._options.retry_failed))
-        self._journal.append(Run.of(self._settings, self._digests))
+        # The constraint may be new, perhaps to shut out these very points.
+        space, waiting = self._settings.space, history.pending + history.spent
+        forbidden = itertools.compress(waiting, ~space.allows(space.encode(waiting)))
+        self._journal.append(Run.of(self._settings, self._digests), *map(Cancel, forbidden))
 
     async def _coordinate(
         self, interrupt: Interrupt, announce: Callable[[Evaluation], None]
