@@ -64,6 +64,8 @@ class Coordinator:
         self._sent: News | None = None  # What the planner is working on.
         self._plan: Plan | None = None
         self._settled = self._fitting = False
+        self._reached = False  # By the latest verdict, which stands until there is another.
+        self._short = False  # The planner gave fewer points than were wanted.
         self._ended_by: StopReason | None = None
         self._error: BaseException | None = None
 
@@ -95,8 +97,7 @@ class Coordinator:
             return "error"
         if self._ended_by == "interrupted":
             return "interrupted"
-        reached = self._plan and self._plan.verdict and self._plan.verdict.reached
-        if reached and not (self._reruns and self._room() > 0 and not self._ended_by):
+        if self._reached and not (self._reruns and self._room() > 0 and not self._ended_by):
             return "goal"
         if self._room() <= 0:
             return "budget"
@@ -134,8 +135,7 @@ class Coordinator:
         if news.evaluations and not news.fit and self._plan and self._plan.adapting:
             news.withdrawn, self._ready = list(self._ready), deque()
         news.wanted = self._shortfall() if pause in (None, "goal", "exhausted") else 0
-        answered = bool(self._plan and (self._plan.points or not self._fitting))
-        hungry = news.wanted and pause is None and answered
+        hungry = news.wanted and pause is None and not self._short
         if informative or hungry or (news.final and not self._settled and not self._fitting):
             news.fitting = self._fitting
             news.slack = self._workers if self._workers > 1 else None
@@ -167,8 +167,15 @@ class Coordinator:
     def _on_plan(self, plan: Plan) -> None:
         assert self._sent
         self._settled = self._sent.final and plan.verdict is not None
+        self._short = len(plan.points) < self._sent.wanted
+        self._reached = plan.verdict.reached if plan.verdict else self._reached
         self._plan, self._sent = plan, None
         self._ready += plan.points
+        if plan.exhausted:
+            # Only points whose failures were voided are left, and they have no result yet.
+            spent = list(self._history.spent)
+            self._journal.append(*map(Dispatch, spent))
+            self._reruns += spent
         if plan.request:
             self._fitting = True
             self._watch(self._planning.fit(plan.request), self._on_fit)

@@ -8,6 +8,7 @@ from learning import SQUARE, smooth, teach
 from simulation import Simulation
 
 import leadline as ll
+from leadline.history import Void
 from leadline.strategies.settings import Settings
 
 
@@ -74,6 +75,38 @@ def test_an_exhausted_space_ends_the_campaign():
     simulation = Simulation(Settings(space, budget=99), lambda i, j: i * math.log(j), 4, uneven())
     assert simulation.run() == "exhausted"
     assert len(set(points_of(simulation.history.evaluations))) == len(simulation.spans) == 21
+
+
+def test_the_planner_is_not_polled_while_the_last_points_wait_for_a_worker():
+    settings = Settings({"i": ll.Integer(1, 6)}, strategy="sobol", budget=99)
+    simulation = Simulation(settings, lambda i: i, 4, lambda point: 2)
+    assert simulation.run() == "exhausted"
+    assert simulation.steps < 20
+
+
+def test_points_whose_failures_were_voided_run_before_the_space_is_exhausted():
+    settings = Settings({"i": ll.Integer(1, 12)}, strategy="sobol", budget=99)
+    simulation = Simulation(settings, lambda i: 1 / 0, 2)
+    assert simulation.run() == "error"
+    simulation.journal.append(Void(retry=False))
+    simulation.oracle = lambda i: i
+    assert simulation.run() == "exhausted"
+    assert sorted(points_of(simulation.history.evaluations)) == [(i,) for i in range(1, 13)]
+
+
+def test_nothing_is_started_while_a_reached_goal_waits_for_its_last_fit():
+    class Watched(Simulation):
+        started = None
+
+        async def step(self, news):
+            plan = await super().step(news)
+            if plan.verdict and plan.verdict.reached:
+                self.started = self.started or len(self.spans)
+            return plan
+
+    simulation = Watched(Settings(SQUARE, ll.Accuracy(0.1), "sobol", budget=99), smooth, 8)
+    assert simulation.run() == "goal"
+    assert len(simulation.spans) == simulation.started
 
 
 def test_quick_failures_wait_for_a_slow_success_before_giving_up():

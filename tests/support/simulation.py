@@ -40,6 +40,7 @@ class Simulation:
         self.journal = Journal(None, settings.space)
         self.history = self.journal.history
         self.spans, self.fitted_when_dispatched = [], []
+        self.steps = 0
 
     def run(self, max_time=None, interrupt_at=None):
         self.journal.append(Run.of(self.settings, {"the oracle": "0"}))
@@ -69,6 +70,7 @@ class Simulation:
         return evaluate(self.oracle, point)
 
     async def step(self, news):
+        self.steps += 1
         await asyncio.sleep(0.005)
         return copy.deepcopy(step(self.planner, news))
 
