@@ -57,9 +57,11 @@ def status(
 ) -> None:
     """Show how a campaign stands, without disturbing it."""
     from leadline.config import campaign_folder
-    from leadline.journal import read_history
+    from leadline.journal import JOURNAL_NAME, read_history
     from leadline.status import describe_status
 
+    if campaign.name == JOURNAL_NAME:
+        campaign = campaign.parent
     folder = campaign_folder(campaign) if campaign.is_file() else campaign.absolute()
     typer.echo(describe_status(read_history(folder), folder))
 

@@ -104,6 +104,7 @@ def test_status_reads_a_folder_that_is_being_written(leadline):
     with ll.Learner(SQUARE, path="run", budget=50) as learner:
         teach(learner, smooth, 3).tell(learner.ask(2)[0], None)
         code, output = leadline("status", "run")
+        assert leadline("status", "run/journal.jsonl")[0] == 0
     rows = dict(line.split(":", 1) for line in output.splitlines())
     assert code == 0
     assert [rows[key].strip() for key in ("Done", "Failed", "Running")] == ["4 of 50", "1", "1"]
