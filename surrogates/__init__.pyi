@@ -1,0 +1,2 @@
+from .committee import Committee as Committee
+from .committee_members import PlainGP as PlainGP
