@@ -26,7 +26,7 @@ class StrategyActor:
         self._planner = Planner(parcel.open(), past)
         # The initial design needs no model, and is handed out while torch loads.
         self._loading = threading.Thread(target=_load_models, daemon=True)
-        if self._planner.settings.needs_gp:
+        if self._planner.settings.needs_models:
             self._loading.start()
 
     def step(self, news: News) -> Plan:
@@ -36,8 +36,10 @@ class StrategyActor:
 
 
 class SurrogateActor:
-    def warm_up(self) -> None:
-        _load_models()
+    def start(self, surroundings: Parcel[None], warm_up: bool) -> None:
+        surroundings.open()  # A request may hold regressors from the user's own modules.
+        if warm_up:
+            _load_models()
 
     def fit(self, request: FitRequest) -> Fit:
         return request.run()
@@ -51,14 +53,14 @@ _REMOTE_SURROGATE: Any = ray.remote(num_cpus=0)(SurrogateActor)
 class Planning:
     """Both actors, for the length of an `async with` block on a connected Ray."""
 
-    def __init__(self, parcel: Parcel[Settings], past: Past, needs_gp: bool) -> None:
-        self._parcel, self._past, self._needs_gp = parcel, past, needs_gp
+    def __init__(self, parcel: Parcel[Settings], past: Past, will_fit: bool) -> None:
+        self._parcel, self._past, self._will_fit = parcel, past, will_fit
+        self._surroundings = Parcel(None, "Nothing")
 
     async def __aenter__(self) -> Self:
-        self._strategy, self._surrogate = _REMOTE_STRATEGY.remote(), _REMOTE_SURROGATE.remote()
+        self._strategy = _REMOTE_STRATEGY.remote()
         self._started = self._strategy.start.remote(self._parcel, self._past)
-        if self._needs_gp:
-            self._surrogate.warm_up.remote()
+        self._start_surrogate()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -88,5 +90,9 @@ class Planning:
             except RayError as error:
                 failure = str(error)
                 ray.kill(self._surrogate)
-                self._surrogate = _REMOTE_SURROGATE.remote()
+                self._start_surrogate()
         return Fit(len(request.observations), failure=failure)
+
+    def _start_surrogate(self) -> None:
+        self._surrogate = _REMOTE_SURROGATE.remote()
+        self._surrogate.start.remote(self._surroundings, self._will_fit)

@@ -7,6 +7,9 @@ from typing import Any, Literal
 from leadline.problem.errors import InputError, positive_number
 
 Measure = Literal["nrmse", "rmse", "relative"]
+RuleName = Literal["hold_out", "cross_validated", "plateau"]
+# An error at successive checks, each with the number of results that it was measured on.
+Trail = list[tuple[int, float]]
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,22 @@ class Verdict:
     Attributes:
         errors: The estimated error of each output that the goal concerns, in the goal's measure.
         note: What still keeps the goal from being reached, if that is not just the error's size.
+        rule: The stopping rule that is met, if any; `finding` says how.
+        trails: The latest errors that each `Plateau` has seen.
     """
 
     count: int
     reached: bool = False
     errors: dict[str, float] = field(default_factory=dict)
     note: str = ""
+    rule: RuleName | None = None
+    finding: str = ""
+    trails: dict[str, Trail] = field(default_factory=dict)
+
+    @property
+    def ending(self) -> Literal["goal"] | RuleName | None:
+        """Why no more points are needed."""
+        return "goal" if self.reached else self.rule
 
     @property
     def error(self) -> float | None:

@@ -56,7 +56,7 @@ class Space:
 
     def encode(self, points: Any) -> np.ndarray:
         """Map a DataFrame, dict, list of dicts or (n, d) array to the unit cube, as (n, d)."""
-        columns = self._columns(points)
+        columns = self.columns(points)
         unit = []
         for name, each in self.inputs.items():
             try:
@@ -66,6 +66,30 @@ class Space:
         if len({len(column) for column in unit}) > 1:
             raise InputError("The inputs have different numbers of values. Give one per point.")
         return np.column_stack(unit)
+
+    def columns(self, points: Any) -> Mapping[str, Any]:
+        """Each input's values, unchecked, from any form that `encode` takes."""
+        try:
+            if hasattr(points, "keys"):
+                return {
+                    name: points[name] if np.ndim(points[name]) else [points[name]]
+                    for name in self.names
+                }
+            if isinstance(points, Sequence) and points and hasattr(points[0], "keys"):
+                return {name: [point[name] for point in points] for name in self.names}
+        except KeyError as error:
+            raise InputError(
+                f"Input {error.args[0]!r} is missing. Each point needs: {', '.join(self.names)}."
+            ) from None
+        table = points if isinstance(points, np.ndarray) else np.array(points, dtype=object)
+        if table.ndim == 1 and (len(self) == 1 or len(table) in (0, len(self))):
+            table = table.reshape(-1, len(self))
+        if table.ndim != 2 or table.shape[1] != len(self):
+            raise InputError(
+                f"Points need the shape (n, {len(self)}), one column for each of "
+                f"{', '.join(self.names)}, not {table.shape}."
+            )
+        return dict(zip(self.names, table.T, strict=True))
 
     def decode(self, unit: np.ndarray) -> list[Point]:
         """Map (n, d) unit coordinates to points of plain Python values."""
@@ -103,10 +127,14 @@ class Space:
         """Which of the (n, d) points satisfy the constraint."""
         if self.constraint is None:
             return np.ones(len(unit), dtype=bool)
-        allowed = []
-        for point in self.decode(unit):
+        return self.allows_points(self.decode(unit))
+
+    def allows_points(self, points: Sequence[Point]) -> np.ndarray:
+        """`allows` for points in the user's units."""
+        constraint, allowed = self.constraint or (lambda: True), []
+        for point in points:
             try:
-                allowed.append(bool(self.constraint(**{k: point[k] for k in self._constrained})))
+                allowed.append(bool(constraint(**{k: point[k] for k in self._constrained})))
             except Exception as error:
                 raise InputError(
                     f"The constraint raised {error!r} at {point}. "
@@ -146,29 +174,6 @@ class Space:
                 f"Name its arguments after the inputs: {', '.join(self.names)}."
             ) from None
         return names
-
-    def _columns(self, points: Any) -> Mapping[str, Any]:
-        try:
-            if hasattr(points, "keys"):
-                return {
-                    name: points[name] if np.ndim(points[name]) else [points[name]]
-                    for name in self.names
-                }
-            if isinstance(points, Sequence) and points and hasattr(points[0], "keys"):
-                return {name: [point[name] for point in points] for name in self.names}
-        except KeyError as error:
-            raise InputError(
-                f"Input {error.args[0]!r} is missing. Each point needs: {', '.join(self.names)}."
-            ) from None
-        table = points if isinstance(points, np.ndarray) else np.array(points, dtype=object)
-        if table.ndim == 1 and (len(self) == 1 or len(table) in (0, len(self))):
-            table = table.reshape(-1, len(self))
-        if table.ndim != 2 or table.shape[1] != len(self):
-            raise InputError(
-                f"Points need the shape (n, {len(self)}), one column for each of "
-                f"{', '.join(self.names)}, not {table.shape}."
-            )
-        return dict(zip(self.names, table.T, strict=True))
 
 
 def _as_input(name: object, spec: object) -> Input:

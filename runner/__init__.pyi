@@ -15,6 +15,9 @@ from .problem.goals import Accuracy as Accuracy
 from .problem.inputs import Choice as Choice
 from .problem.inputs import Integer as Integer
 from .problem.inputs import Real as Real
+from .problem.rules import CrossValidated as CrossValidated
+from .problem.rules import HoldOut as HoldOut
+from .problem.rules import Plateau as Plateau
 from .problem.space import Space as Space
 from .result import Result as Result
 from .result import load as load

@@ -3,7 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +12,23 @@ from leadline.actors.pool import OraclePool
 from leadline.folders import open_default_journal
 from leadline.interrupts import Interrupt, deferred_signals
 from leadline.journal import Journal
-from leadline.launch import Launch, Options
+from leadline.launch import SETTINGS_CODE, Launch, Options
 from leadline.problem.errors import InputError, duration
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.goals import Goal
 from leadline.problem.oracle import Oracle, check_oracle, oracle_name
+from leadline.problem.rules import Rule
 from leadline.problem.space import Space
 from leadline.recording import as_folder
 from leadline.result import Result
 from leadline.strategies.base import Strategy
 from leadline.strategies.settings import Settings
+from leadline.surrogates.regressors import Regressor
 
 
 class Campaign:
-    """Evaluates `oracle` over `space` until the goal, the budget or the time limit ends it.
+    """Evaluates `oracle` over `space` until the goal, a rule, the budget or the time ends it.
 
     Args:
         oracle: Called with one keyword argument per input. Returns a number, or a dict of them.
@@ -34,6 +36,10 @@ class Campaign:
         workers: Evaluations at once. By default one per core, but for adaptive strategies at most
             an eighth of the budget.
         path: The campaign's folder; running again resumes it. By default one in ./leadline-runs.
+        initial: The size of the initial design: a number, "auto", "5d", "10d" or "half-budget".
+        stop: Rules such as `CrossValidated(0.05)`. The first that is met ends the campaign.
+        surrogate: What predicts the outputs: "gp", "committee" or a scikit-learn regressor.
+        candidates: A DataFrame, list of dicts or (n, d) array of the only points that may be run.
         max_time: When this run stops starting evaluations, in seconds or as text such as "12h".
         timeout: How long one evaluation may take.
         retry_failed: Void the failures in the journal, and run their points again.
@@ -56,6 +62,10 @@ class Campaign:
         strategy: Strategy | str = "auto",
         seed: int = 0,
         *,
+        initial: int | str = "auto",
+        stop: Rule | Sequence[Rule] | None = None,
+        surrogate: Regressor | str = "gp",
+        candidates: Any = None,
         max_time: float | str | None = None,
         timeout: float | str | None = None,
         retry_failed: bool = False,
@@ -63,14 +73,27 @@ class Campaign:
         address: str | None = None,
         progress: bool = True,
     ) -> None:
-        self._settings = Settings(space, goal, strategy, seed, budget)
+        self._settings = Settings(
+            space,
+            goal,
+            strategy,
+            seed,
+            budget,
+            initial=initial,
+            stop=stop,
+            surrogate=surrogate,
+            candidates=candidates,
+        )
         self.space, self.oracle = self._settings.space, oracle
         check_oracle(oracle, self.space.names)
-        if goal is None and budget is None and max_time is None:
-            raise InputError("Nothing would end this campaign. Give a goal, a budget or max_time.")
+        endless = all(each is None for each in (budget, max_time, candidates))
+        if endless and not self._settings.is_judged:
+            raise InputError(
+                "Nothing would end this campaign. Give a goal, a budget, max_time or stop."
+            )
         # Made only for their checks, so that a mistake shows here and not when the run starts.
         OraclePool(oracle, workers, timeout=timeout)
-        Parcel(self._settings, "The constraint or the strategy")
+        Parcel(self._settings, SETTINGS_CODE)
         self.path = None if path is None else as_folder(path)
         self._options = Options(
             workers,
@@ -152,5 +175,5 @@ class Campaign:
             launch.prepare(named_by_user=self.path is not None)
             self.path = journal.folder
             await launch.run(interrupt, announce)
-        self.result = Result(journal.history, self.path)
+        self.result = Result(journal.history, self.path, regressor=self._settings.surrogate)
         return self.result

@@ -1,11 +1,12 @@
 """The `leadline` command. Commands import what they need themselves, so that --help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from leadline.problem.errors import LeadlineError
+from leadline.problem.goals import RuleName
 
 EXIT_ERROR = 1
 EXIT_GOAL_NOT_REACHED = 3
@@ -34,11 +35,12 @@ def run(
 ) -> None:
     """Run a campaign, or resume it.
 
-    Exit code 0: the goal was reached, or there was none. 3: the budget, the time or the points ran
-    out first. 1: an error. 130: interrupted.
+    Exit code 0: the goal was reached or a stopping rule met, or there was no goal. 3: the budget,
+    the time or the points ran out first. 1: an error. 130: interrupted.
     """
     from leadline.campaign import Campaign
-    from leadline.config import mistakes_in, read_campaign_file
+    from leadline.config import read_campaign_file
+    from leadline.config_keys import mistakes_in
 
     arguments = read_campaign_file(file)
     overrides = {"budget": budget, "workers": workers, "path": path and path.absolute()}
@@ -47,7 +49,7 @@ def run(
     with mistakes_in(file):
         campaign = Campaign(**arguments, accept_changed_oracle=accept_changed_oracle)
     result = campaign.run()
-    if result.goal and not result.reached:
+    if result.goal and not result.reached and result.stop_reason not in get_args(RuleName):
         raise typer.Exit(EXIT_GOAL_NOT_REACHED)
 
 

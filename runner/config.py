@@ -1,17 +1,17 @@
 """campaign.toml: reading it into the arguments of a `Campaign`."""
 
-import contextlib
 import importlib
 import re
 import sys
 import tomllib
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from leadline.config_keys import mistakes_in, normalised
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.goals import GOALS, Goal
 from leadline.problem.inputs import Input
@@ -40,7 +40,10 @@ class _File(_Table):
     budget: int | None = None
     workers: int | None = None
     path: str | None = None
-    strategy: str = "auto"
+    strategy: Any = "auto"
+    initial: Any = "auto"
+    stop: Any = None
+    surrogate: str = "gp"
     seed: int = 0
     max_time: Any = None
     timeout: Any = None
@@ -77,16 +80,24 @@ T = TypeVar("T", bound=_Table)
 
 def read_campaign_file(file: Path) -> dict[str, Any]:
     """The keyword arguments for `Campaign`. This imports the user's code."""
+    from leadline.config_options import OptionTables  # `leadline status` does without strategies.
+
     with mistakes_in(file):
         table = _validated(_File, _read_toml(file))
         inputs = {name: _input(name, spec) for name, spec in table.inputs.items()}
         goal = None if table.goal is None else _goal(table.goal)
+        options = OptionTables(_refuse_if_misplaced)
+        strategy = options.strategy(table.strategy)
+        stop = None if table.stop is None else options.rules(table.stop)
         with mistakes_in("constraint"):
             constraint = _function(table.constraint, file) if table.constraint else None
         space = Space(inputs, constraint)
         with mistakes_in("oracle"):
             oracle = _function(table.oracle, file)
-    plain = table.model_dump(exclude={"inputs", "constraint"})
+    plain = table.model_dump(exclude={"inputs", "constraint"}) | {
+        "strategy": strategy,
+        "stop": stop,
+    }
     return plain | {"space": space, "oracle": oracle, "goal": goal, "path": _folder(table, file)}
 
 
@@ -94,15 +105,6 @@ def campaign_folder(file: Path) -> Path:
     """Where this file's results go. No code of the user's is run."""
     with mistakes_in(file):
         return _folder(_validated(_File, _read_toml(file)), file)
-
-
-@contextlib.contextmanager
-def mistakes_in(place: Path | str) -> Iterator[None]:
-    """Put the file or the key in front of the message of any `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
@@ -125,25 +127,15 @@ def _folder(table: _File, file: Path) -> Path:
     return file.absolute().parent / Path(table.path or f"runs/{file.stem}").expanduser()
 
 
-def _normalised(table: dict[str, Any]) -> dict[str, Any]:
-    """Keys in small letters and with underscores."""
-    keys: dict[str, str] = {}
-    for key in table:
-        if (twin := keys.setdefault(key.lower().replace("-", "_"), key)) != key:
-            raise InputError(f"{twin} and {key} are the same key. Remove one.")
-    return {plain: table[key] for plain, key in keys.items()}
-
-
 def _validated(model: type[T], table: dict[str, Any]) -> T:
     try:
-        return model.model_validate(_normalised(table))
+        return model.model_validate(normalised(table))
     except ValidationError as error:
         # A misspelt key also makes the right one missing; the misspelling is the news.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     key = str(first["loc"][0])
     if first["type"] == "extra_forbidden":
-        if key in _File.model_fields:
-            raise InputError(_misplaced(key))
+        _refuse_if_misplaced(key)
         raise InputError(unknown_name("key", key, model.model_fields))
     if first["type"] == "missing":
         raise InputError(f"{key} is missing. Add {EXAMPLES[key]}.")
@@ -151,8 +143,11 @@ def _validated(model: type[T], table: dict[str, Any]) -> T:
     raise InputError(f"{key} {expected}, not {first['input']!r}.")
 
 
-def _misplaced(key: str) -> str:
-    return f"{key} is a setting of the whole campaign. Move it above the first [table]."
+def _refuse_if_misplaced(key: str) -> None:
+    if key.lower() in _File.model_fields:
+        raise InputError(
+            f"{key} is a setting of the whole campaign. Move it above the first [table]."
+        )
 
 
 def _input(name: str, spec: Any) -> Input:
@@ -164,20 +159,19 @@ def _input(name: str, spec: Any) -> Input:
         elif isinstance(spec, list) and len(spec) == 2:
             spec = {"low": spec[0], "high": spec[1]}
         elif not isinstance(spec, dict):
-            if name.lower() in _File.model_fields:
-                raise InputError(_misplaced(name))
+            _refuse_if_misplaced(name)
             raise InputError(
                 f"{spec!r} is no range. Write [low, high] with decimal points, "
                 "{ low = 1, high = 9, log = true } or { options = [...] }."
             )
-        fields = _normalised(spec)
+        fields = normalised(spec)
         kind = _kind(fields, "choice" if "options" in fields else "real", _INPUT_TABLES)
         return KINDS[kind](**_validated(_INPUT_TABLES[kind], fields).model_dump())
 
 
 def _goal(table: dict[str, Any]) -> Goal:
     with mistakes_in("goal"):
-        fields = _normalised(table)
+        fields = normalised(table)
         kind = _kind(fields, "accuracy", _GOAL_TABLES)
         return GOALS[kind](**_validated(_GOAL_TABLES[kind], fields).model_dump())
 

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from leadline.history import Dispatch, StopReason
 from leadline.journal import Journal
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.goals import Verdict
 from leadline.problem.space import Point
 from leadline.recording import record_fit
 from leadline.screening import never_worked
@@ -64,7 +65,9 @@ class Coordinator:
         self._sent: News | None = None  # What the planner is working on.
         self._plan: Plan | None = None
         self._settled = self._fitting = False
-        self._reached = False  # By the latest verdict, which stands until there is another.
+        self._ending: StopReason | None = (
+            None  # By the latest verdict, which stands until there is another.
+        )
         self._short = False  # The planner gave fewer points than were wanted.
         self._ended_by: StopReason | None = None
         self._error: BaseException | None = None
@@ -97,8 +100,8 @@ class Coordinator:
             return "error"
         if self._ended_by == "interrupted":
             return "interrupted"
-        if self._reached and not (self._reruns and self._room() > 0 and not self._ended_by):
-            return "goal"
+        if self._ending and not (self._reruns and self._room() > 0 and not self._ended_by):
+            return self._ending
         if self._room() <= 0:
             return "budget"
         if self._plan and self._plan.exhausted and not self._ready and not self._reruns:
@@ -134,7 +137,7 @@ class Coordinator:
         # Switching to a new snapshot takes a while, during which the queue is needed.
         if news.evaluations and not news.fit and self._plan and self._plan.adapting:
             news.withdrawn, self._ready = list(self._ready), deque()
-        news.wanted = self._shortfall() if pause in (None, "goal", "exhausted") else 0
+        news.wanted = self._shortfall() if pause in (None, self._ending, "exhausted") else 0
         hungry = news.wanted and pause is None and not self._short
         if informative or hungry or (news.final and not self._settled and not self._fitting):
             news.fitting = self._fitting
@@ -168,7 +171,7 @@ class Coordinator:
         assert self._sent
         self._settled = self._sent.final and plan.verdict is not None
         self._short = len(plan.points) < self._sent.wanted
-        self._reached = plan.verdict.reached if plan.verdict else self._reached
+        self._ending = plan.verdict.ending if plan.verdict else self._ending
         self._plan, self._sent = plan, None
         self._ready += plan.points
         if plan.exhausted:
@@ -180,7 +183,7 @@ class Coordinator:
             self._fitting = True
             self._watch(self._planning.fit(plan.request), self._on_fit)
         verdict = plan.verdict
-        if verdict and (verdict.errors or verdict.note) and verdict != self._history.verdict:
+        if verdict and verdict not in (Verdict(verdict.count), self._history.verdict):
             self._journal.append(verdict)
 
     def _on_fit(self, fit: Fit) -> None:

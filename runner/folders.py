@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import re
 import time
+import zlib
 from pathlib import Path
 
 from leadline.journal import Journal
@@ -27,6 +28,10 @@ def open_default_journal(name: str, oracle: dict[str, str], settings: Settings) 
         repr(settings.strategy),
         settings.seed,
         settings.budget,
+        settings.initial,
+        [check.key for check in settings.checks],
+        settings.surrogate_name,
+        settings.allowed.candidates and zlib.crc32(settings.allowed.candidates.x.data),
     ]
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
     stem = f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:40]}-{digest}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import psutil
 
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.goals import Verdict, describe_goal
+from leadline.problem.goals import RuleName, Verdict, describe_goal
 from leadline.problem.space import Point, Space
 from leadline.surrogates.snapshot import Snapshot
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 
-StopReason = Literal["goal", "budget", "max_time", "exhausted", "interrupted", "error"]
+StopReason = Literal["goal", "budget", "max_time", "exhausted", "interrupted", "error"] | RuleName
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,11 @@ class Run:
 
     Attributes:
         oracle: The oracle's fingerprint. A `Learner` has none.
-        reference: Evenly spread allowed points in unit coordinates, if there is a constraint.
+        reference: Evenly spread allowed points in unit coordinates, under a constraint or among
+            candidates.
+        rules: The stopping rules, in words.
+        surrogate: The regressor that models the outputs, in words, or None for the GP.
+        candidates: How many there are, if points are chosen from a table.
     """
 
     goal: dict[str, Any] | None
@@ -45,19 +49,35 @@ class Run:
     budget: int | None
     oracle: dict[str, str] | None = None
     reference: list[list[float]] | None = None
+    rules: tuple[str, ...] = ()
+    surrogate: str | None = None
+    candidates: int | None = None
     host: str = field(default_factory=socket.gethostname)
     pid: int = field(default_factory=os.getpid)
     at: float = field(default_factory=time.time)
 
     @classmethod
     def of(cls, settings: "Settings", oracle: dict[str, str] | None = None) -> "Run":
-        reference = settings.reference.tolist() if settings.space.constraint else None
+        candidates = len(settings.allowed.candidates or ()) or None
+        reference = settings.reference.tolist() if settings.space.constraint or candidates else None
+        rules = tuple(check.key for check in settings.checks)
         goal, strategy = describe_goal(settings.goal), repr(settings.strategy)
-        return cls(goal, strategy, settings.seed, settings.budget, oracle, reference)
+        return cls(
+            goal,
+            strategy,
+            settings.seed,
+            settings.budget,
+            oracle,
+            reference,
+            rules,
+            settings.surrogate_name,
+            candidates,
+        )
 
     def asks_the_same_as(self, other: "Run | None") -> bool:
-        """Whether it has the same goal over the same allowed points, so that a verdict holds."""
-        return other is not None and (self.goal, self.reference) == (other.goal, other.reference)
+        """Whether it puts the same questions to the same model, so that a verdict holds."""
+        terms = ("goal", "reference", "rules", "surrogate")
+        return other is not None and all(getattr(self, k) == getattr(other, k) for k in terms)
 
     def is_alive(self) -> bool | None:
         """Whether its process still exists; None if that ran on another host."""
@@ -151,11 +171,17 @@ class History:
         provisional = self.stop is None and bool(self.run and self.run.oracle and self.pending)
         return judged and not cut_short and not provisional
 
+    @property
+    def met_rule(self) -> RuleName | None:
+        """The stopping rule that holds on all the results that there are."""
+        return self.verdict.rule if self.verdict.count == len(self.evaluations) else None
+
     def apply(self, record: Record) -> None:
         match record:
             case Run():
                 if not record.asks_the_same_as(self.run):
-                    self.verdict = Verdict(0)
+                    same_model = self.run and self.run.surrogate == record.surrogate
+                    self.verdict = Verdict(0, trails=self.verdict.trails if same_model else {})
                 self.run, self.stop = record, None
             case Dispatch(point):
                 if point in self.spent:
@@ -172,7 +198,7 @@ class History:
                 self.failures, self.snapshot, self.verdict = 0, None, Verdict(0)
             case Snapshot():
                 self.snapshot = record
-                self.verdict = dataclasses.replace(self.verdict, reached=False)
+                self.verdict = dataclasses.replace(self.verdict, reached=False, rule=None)
             case Verdict():
                 self.verdict = record
             case Stop():

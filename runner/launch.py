@@ -28,6 +28,7 @@ log = logging.getLogger("leadline")
 
 # With more of the budget in flight at once, too few points would be chosen from results.
 LEAST_ROUNDS = 8
+SETTINGS_CODE = "The constraint or the strategy, or the surrogate,"
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Launch:
 
     def prepare(self, named_by_user: bool) -> None:
         """Refuse a resume that does not fit, and say where the results go."""
-        self._check.check_setup(self._settings.goal, self._options.accept_changed_oracle)
+        self._check.check_setup(self._settings, self._options.accept_changed_oracle)
         done, folder = len(self._history.evaluations), self._journal.folder
         message = f"Resuming {folder} after {done} results." if done else f"Results go to {folder}."
         if named_by_user or self._options.progress:
@@ -105,7 +106,8 @@ class Launch:
         if not (history.stop and history.run and run.asks_the_same_as(history.run)):
             return False
         spent = history.stop.reason == "budget" and run.budget == history.run.budget
-        return (history.reached or spent) and not (self._options.retry_failed and history.failures)
+        answered = history.reached or history.stop.reason == history.met_rule or spent
+        return answered and not (self._options.retry_failed and history.failures)
 
     def _record_start(self) -> None:
         history = self._history
@@ -113,9 +115,9 @@ class Launch:
         if history.failures and (self._options.retry_failed or not history.outputs):
             self._progress.say(f"The {history.failures} earlier failures no longer count.")
             self._journal.append(Void(retry=self._options.retry_failed))
-        # The constraint may be new, perhaps to shut out these very points.
-        space, waiting = self._settings.space, history.pending + history.spent
-        forbidden = itertools.compress(waiting, ~space.allows(space.encode(waiting)))
+        # The constraint or the candidates may be new, perhaps to shut out these very points.
+        allowed, waiting = self._settings.allowed, history.pending + history.spent
+        forbidden = itertools.compress(waiting, ~allowed.contains(allowed.space.encode(waiting)))
         self._journal.append(Run.of(self._settings, self._digests), *map(Cancel, forbidden))
 
     async def _coordinate(
@@ -125,8 +127,8 @@ class Launch:
         async with contextlib.AsyncExitStack() as stack:
             cluster = await stack.enter_async_context(connected(options.address))
             workers = self._count_workers(cluster.cores)
-            parcel = Parcel(settings, "The constraint or the strategy")
-            planning = Planning(parcel, past_of(self._history), settings.needs_gp)
+            parcel = Parcel(settings, SETTINGS_CODE)
+            planning = Planning(parcel, past_of(self._history), settings.needs_models)
             pool = OraclePool(
                 self._oracle, workers, timeout=options.timeout, address=options.address
             )

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,12 +15,14 @@ from leadline.journal import Journal
 from leadline.problem.errors import InputError, JournalError, whole_number
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.goals import Goal, Verdict
+from leadline.problem.rules import Rule
 from leadline.problem.space import Point, Space
 from leadline.recording import as_folder, past_of, record_fit
 from leadline.result import Result
 from leadline.strategies.base import Strategy
 from leadline.strategies.planner import Planner
 from leadline.strategies.settings import Settings
+from leadline.surrogates.regressors import Regressor
 
 log = logging.getLogger("leadline")
 
@@ -36,6 +38,7 @@ class Learner:
         goal: When `done` turns true. Without one, points aim at accuracy everywhere.
         path: A folder for the journal. Opening it again carries on where it stopped.
         budget: The most results wanted, failed ones included.
+        initial, stop, surrogate, candidates: As for `Campaign`.
     """
 
     def __init__(
@@ -47,8 +50,22 @@ class Learner:
         path: str | Path | None = None,
         *,
         budget: int | None = None,
+        initial: int | str = "auto",
+        stop: Rule | Sequence[Rule] | None = None,
+        surrogate: Regressor | str = "gp",
+        candidates: Any = None,
     ) -> None:
-        self._settings = Settings(space, goal, strategy, seed, budget)
+        self._settings = Settings(
+            space,
+            goal,
+            strategy,
+            seed,
+            budget,
+            initial=initial,
+            stop=stop,
+            surrogate=surrogate,
+            candidates=candidates,
+        )
         self.space = self._settings.space
         self._journal = Journal(None if path is None else as_folder(path), self.space)
         self._history = self._journal.history
@@ -103,6 +120,8 @@ class Learner:
             repeated = asked is None and self._answers.get(key) == evaluation.outputs
             if evaluation in self._history or repeated:
                 return
+            if asked and self._is_rounded_candidate(evaluation.point):
+                evaluation = dataclasses.replace(evaluation, point=asked)
             rounded = [Cancel(asked)] if asked and asked != evaluation.point else []
             self._record(*rounded, evaluation)
             if asked:
@@ -120,12 +139,12 @@ class Learner:
 
     @property
     def done(self) -> bool:
-        """Whether the goal is reached, the budget spent, or every allowed point evaluated."""
+        """Whether the goal or a stopping rule is met, or the budget or the points are used up."""
         with self._planner_lock:
-            if self._settings.goal:
-                self._judge(final=False)
-            else:
+            if not self._settings.is_judged:
                 self._catch_up()
+            elif self._judge(final=False).rule:
+                self._judge(final=True)  # A regressor may not have seen the latest results.
             return self._stop_reason() is not None
 
     def result(self) -> Result:
@@ -133,7 +152,8 @@ class Learner:
         with self._planner_lock:
             self._judge(final=True)
             with self._journal_lock:
-                return Result(self._history, self._journal.folder, self._stop_reason())
+                reason, regressor = self._stop_reason(), self._settings.surrogate
+                return Result(self._history, self._journal.folder, reason, regressor)
 
     def close(self) -> None:
         """Release the folder. Everything told is on disk already."""
@@ -169,6 +189,11 @@ class Learner:
         gaps = np.abs(self.space.encode(pending) - self.space.encode([point])).max(axis=1)
         return pending[gaps.argmin()] if gaps.min() <= ROUNDING else None
 
+    def _is_rounded_candidate(self, point: Point) -> bool:
+        """Whether it must be recorded as the pending row, which would else be proposed again."""
+        candidates = self._settings.allowed.candidates
+        return candidates is not None and not candidates.contains(self.space.encode([point]))[0]
+
     def _record(self, *records: Record) -> None:
         with self._journal_lock:
             try:
@@ -199,6 +224,8 @@ class Learner:
     def _stop_reason(self) -> Any:
         if self._history.reached:
             return "goal"
+        if self._history.met_rule:
+            return self._history.met_rule
         if len(self._history.evaluations) >= self._settings.most_results:
             return "budget"
         return "exhausted" if not self._history.pending and self._planner.is_exhausted else None

@@ -16,13 +16,14 @@ def past_of(history: History) -> Past:
     """What a planner needs in order to carry on from this history."""
     snapshot = history.snapshot
     fit = Fit(snapshot.count, snapshot) if snapshot else None
-    return Past(list(history.evaluations), list(history.pending), list(history.spent), fit)
+    evaluations, trails = list(history.evaluations), history.verdict.trails
+    return Past(evaluations, list(history.pending), list(history.spent), fit, trails)
 
 
 def record_fit(journal: Journal, fit: Fit) -> None:
     if fit.snapshot:
         journal.append(fit.snapshot)
-    else:
+    if fit.failure:
         log.warning(
             "The fit to %d results failed; the last good model stays in use.\n%s",
             fit.count,

@@ -1,7 +1,9 @@
 """What a campaign leaves: the data, the verdict and the surrogate."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +12,18 @@ import numpy as np
 from leadline.history import History, StopReason
 from leadline.journal import read_history
 from leadline.problem.errors import InputError, LeadlineError, unknown_name
-from leadline.problem.goals import goal_from_description
+from leadline.problem.goals import Verdict, goal_from_description
 from leadline.problem.observations import Observations
 from leadline.summary import describe_state
+from leadline.surrogates.regressors import Regressor, Trained, Training, as_surrogate, describe
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leadline.surrogates.gp import GaussianProcess
     from leadline.surrogates.surrogate import Surrogate
+
+log = logging.getLogger("leadline")
 
 
 class Result:
@@ -26,16 +32,22 @@ class Result:
     Attributes:
         outputs: The outputs' names.
         reached: Whether the goal holds on all of `data`.
-        stop_reason: `goal`, `budget`, `max_time`, `exhausted`, `interrupted` or `error`. None if
-            the campaign is still running or was killed.
+        stop_reason: `goal`, `budget`, `max_time`, `exhausted`, `interrupted`, `error`, or a
+            rule: `hold_out`, `cross_validated` or `plateau`. None if the campaign is still running
+            or was killed.
         error: The estimated error of the worst output, in the goal's measure, or without a goal as
-            a share of the output's standard deviation. NaN until there is an estimate.
+            a share of the output's standard deviation. NaN until there is an estimate, and
+            for any surrogate but the GP.
         errors: The same by output.
         pending: The points that were handed out and have no result.
     """
 
     def __init__(
-        self, history: History, path: Path | None, stop_reason: StopReason | None = None
+        self,
+        history: History,
+        path: Path | None,
+        stop_reason: StopReason | None = None,
+        regressor: Regressor | None = None,
     ) -> None:
         self.path, self.space = path, history.space
         self.goal = goal_from_description(history.run.goal if history.run else None)
@@ -44,12 +56,17 @@ class Result:
         self.outputs = tuple(history.outputs)
         self.reached = history.reached
         self.stop_reason = history.stop.reason if history.stop else stop_reason
+        if not history.stop and history.run and not history.run.oracle:
+            self.stop_reason = stop_reason or history.met_rule  # A Learner records no stop.
         if self.reached:
             self.stop_reason = "goal"
         self.errors = dict(history.verdict.errors)
         self.error = max(self.errors.values(), default=float("nan"))
         self._snapshot = history.snapshot
         self._reference = history.run.reference if history.run else None
+        self._regressor, self._seed = regressor, history.run.seed if history.run else 0
+        # The description of a regressor that the campaign had, and that the caller did not give.
+        self._missing = history.run.surrogate if history.run and regressor is None else None
         self._summary = describe_state(history)
 
     def __repr__(self) -> str:
@@ -84,10 +101,11 @@ class Result:
         """The surrogate's values at a DataFrame, a dict, a list of dicts or an (n, d) array.
 
         Returns an (n,) array; with several outputs and none named, a DataFrame with a column for
-        each. With `return_std`, also the expected root-mean-square difference from a new run.
+        each. With `return_std`, also the expected root-mean-square difference from a new run;
+        for a scikit-learn regressor, its own deviation if it has one.
         """
         x = self.space.embed(self.space.encode(points))
-        names, models = self._chosen(output), self._surrogate.outputs
+        names, models = self._chosen(output), self._models
 
         def table(of: Callable[[str], np.ndarray]) -> Any:
             if len(names) == 1:
@@ -115,7 +133,7 @@ class Result:
         names = self._chosen(output)
         if len(names) != 1:
             raise InputError(f"Name the output meant, one of: {', '.join(names)}.")
-        predicted = self._surrogate.outputs[names[0]].leave_one_out()
+        predicted = self._models[names[0]].leave_one_out()
         actual = self.data[names[0]].dropna().iloc[: len(predicted)]
         return pd.DataFrame({"actual": actual, "predicted": predicted})
 
@@ -127,19 +145,54 @@ class Result:
         return self.outputs if output is None else (output,)
 
     @functools.cached_property
+    def _observations(self) -> Observations:
+        observations = Observations(self.space)
+        observations.extend(self.evaluations)
+        return observations
+
+    @functools.cached_property
+    def _models(self) -> "Mapping[str, GaussianProcess | Trained]":
+        if self._missing:
+            raise LeadlineError(
+                f"The surrogate of this campaign is {self._missing}, which is code and was not "
+                "saved. Give it again to have it retrained, as in load(path, surrogate=...), or "
+                "ask for another, such as surrogate='gp'."
+            )
+        if self._regressor is None:
+            return self._surrogate.outputs
+        training = Training(self._regressor, self._seed)
+        return {name: training.run(self._observations, name) for name in self.outputs}
+
+    @functools.cached_property
     def _surrogate(self) -> "Surrogate":
         from leadline.surrogates.surrogate import Surrogate, fit_snapshot
 
-        observations = Observations(self.space)
-        observations.extend(self.evaluations)
-        snapshot = self._snapshot
-        if snapshot is None or not snapshot.covers(observations, self.outputs):
+        observations, snapshot = self._observations, self._snapshot
+        gps = self._regressor is None and not self._missing
+        if snapshot is None or not snapshot.covers(observations, self.outputs, gps):
             # Cut off before its fit, so there is no judged model to be faithful to.
-            snapshot = fit_snapshot(observations, self.outputs, snapshot)
+            snapshot = fit_snapshot(observations, self.outputs, snapshot, gps)
         return Surrogate(snapshot, observations)
 
 
-def load(path: str | Path) -> Result:
-    """Open a campaign folder, finished or running. It needs neither Ray nor the oracle's code."""
+def load(path: str | Path, surrogate: Regressor | str | None = None) -> Result:
+    """Open a campaign folder, finished or running. It needs neither Ray nor the oracle's code.
+
+    Args:
+        surrogate: What predicts, as for `Campaign`. A scikit-learn regressor is never saved, so a
+            campaign that had one only predicts if it is given here, and is then trained again.
+    """
     folder = Path(path).expanduser().absolute()
-    return Result(read_history(folder), folder)
+    history = read_history(folder)
+    regressor = None if surrogate is None else as_surrogate(surrogate)
+    name = None if regressor is None else describe(regressor)
+    if surrogate is not None and history.run and name != history.run.surrogate:
+        log.warning(
+            "The campaign in %s had the surrogate %s. Predictions now come from %s, about which "
+            "its verdict and stop reason say nothing.",
+            folder,
+            history.run.surrogate or "'gp'",
+            name or "'gp'",
+        )
+        history.run, history.verdict = dataclasses.replace(history.run, surrogate=name), Verdict(0)
+    return Result(history, folder, regressor=regressor)

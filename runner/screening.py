@@ -6,7 +6,7 @@ from leadline.history import History
 from leadline.problem.errors import InputError, JournalError, OracleError, unknown_name
 from leadline.problem.evaluation import Cause, Evaluation
 from leadline.problem.fingerprint import changed_parts
-from leadline.problem.goals import Goal
+from leadline.strategies.settings import Settings
 
 # How many failures of each kind, with no success, show that the oracle does not work. A missing
 # value is often physics; an exception is more often a bug; a wrong return type always is.
@@ -41,7 +41,7 @@ class ResumeCheck:
         self._folder, self._outputs = folder, set(history.outputs)
         self.changes = changed_parts(history.oracle, oracle) if history.oracle else []
 
-    def check_setup(self, goal: Goal | None, accept_changed_oracle: bool) -> None:
+    def check_setup(self, settings: Settings, accept_changed_oracle: bool) -> None:
         if self.changes and not accept_changed_oracle:
             raise JournalError(
                 f"The oracle is not the one that gave the results in {self._folder}. Changed: "
@@ -49,8 +49,11 @@ class ResumeCheck:
                 "accept_changed_oracle (on the command line, --accept-changed-oracle). "
                 "Otherwise give a new path."
             )
-        if goal and goal.output and self._outputs and goal.output not in self._outputs:
-            raise InputError(unknown_name("goal output", goal.output, sorted(self._outputs)))
+        goal, outputs = settings.goal, tuple(sorted(self._outputs))
+        if goal and goal.output and outputs and goal.output not in outputs:
+            raise InputError(unknown_name("goal output", goal.output, outputs))
+        for check in settings.checks if outputs else ():
+            check.refuse_unknown_outputs(outputs)
 
     def check_result(self, evaluation: Evaluation) -> None:
         names = set(evaluation.outputs)

@@ -39,13 +39,15 @@ def describe_stop(history: History, reason: StopReason) -> str:
     """Why a run ended, and what to do about it."""
     has_goal = bool(history.run and history.run.goal)
     short = " before the goal was reached" if has_goal else ""
+    points = "candidate" if history.run and history.run.candidates else "allowed point"
+    by_rule = f"Stopped{short}, because {history.verdict.finding}"
     headline = {
         "goal": "Goal reached",
         "budget": f"Budget spent{short}",
         "max_time": f"Time limit passed{short}",
-        "exhausted": f"Every allowed point has been evaluated{short}",
+        "exhausted": f"Every {points} has been evaluated{short}",
         "interrupted": "Interrupted",
-    }[reason]
+    }.get(reason, by_rule)
     message = f"{headline}: {describe_state(history)}."
     if has_goal and reason != "goal" and history.verdict.note:
         message += f" Note: {history.verdict.note}."

@@ -3,6 +3,8 @@ from .base import Situation as Situation
 from .base import Strategy as Strategy
 from .combinators import HandOver as HandOver
 from .combinators import TakeTurns as TakeTurns
+from .sampling.committees import HomogeneousCommittee as HomogeneousCommittee
+from .sampling.committees import QueryByCommittee as QueryByCommittee
 from .sampling.cross_validation import AdaptiveMaximumEntropy as AdaptiveMaximumEntropy
 from .sampling.cross_validation import CrossValidation as CrossValidation
 from .sampling.sequences import LatinHypercube as LatinHypercube

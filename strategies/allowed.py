@@ -1,12 +1,15 @@
 """Drawing points that satisfy the constraint, however few they are."""
 
 import itertools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.stats import qmc
 
 from leadline.problem.errors import InputError
-from leadline.problem.space import Space
+from leadline.problem.space import Point, Space
+from leadline.strategies.candidates import Candidates
 
 MAX_LISTED_POINTS = 100_000
 MAX_DRAWS = 2**16
@@ -17,19 +20,56 @@ BLOCK = 2**11
 class AllowedSet:
     """The allowed part of a space.
 
+    Args:
+        candidates: A table of points, outside which nothing is allowed.
+
     Attributes:
-        listed: Every allowed point, if the space is discrete and small enough to list.
+        listed: Every allowed point, if they are candidates or few enough to list.
     """
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, candidates: Any = None) -> None:
         self.space = space
         self.listed: np.ndarray | None = None
         self._known = np.empty((0, len(space)))
-        if space.size <= MAX_LISTED_POINTS:
+        self.candidates = None if candidates is None else Candidates(space, candidates)
+        if self.candidates:
+            self.listed = self.candidates.x
+        elif space.size <= MAX_LISTED_POINTS:
             axes = [(np.arange(each.size) + 0.5) / each.size for each in space.inputs.values()]
             points = np.array(list(itertools.product(*axes)))
             self.listed = points[space.allows(points)]
             self._refuse_if_empty(self.listed, len(points))
+
+    @property
+    def size(self) -> float:
+        """The number of allowed points, or a bound on it."""
+        return self.space.size if self.listed is None else len(self.listed)
+
+    def contains(self, x: np.ndarray) -> np.ndarray:
+        return self.candidates.contains(x) if self.candidates else self.space.allows(x)
+
+    def snap(self, x: np.ndarray) -> np.ndarray:
+        """As `Space.snap`, and then on to the nearest candidate."""
+        x = self.space.snap(x)
+        return self.candidates.x[self.candidates.nearest(x)] if self.candidates else x
+
+    def decode(self, x: np.ndarray) -> list[Point]:
+        """As `Space.decode`, but a candidate has exactly the values that it was given with."""
+        if self.candidates:
+            return self.candidates.points(self.candidates.nearest(x))
+        return self.space.decode(x)
+
+    def pick(
+        self, count: int, rng: np.random.Generator, wanted: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """`count` random `listed` points for which `wanted` holds, or all that there are."""
+        tried = count
+        while True:
+            points = self.sample(tried, rng)
+            found = points[wanted(points)]
+            if len(found) >= count or tried >= self.size:
+                return found[:count]
+            tried *= 4
 
     def sample(self, count: int, rng: np.random.Generator, overshoot: float = 0) -> np.ndarray:
         """Up to `count` evenly spread points.
@@ -38,7 +78,7 @@ class AllowedSet:
         outside land on the faces, edges and corners.
         """
         if self.listed is not None:
-            return rng.permutation(self.listed)[:count]
+            return rng.choice(self.listed, min(count, len(self.listed)), replace=False)
         sobol = qmc.Sobol(len(self.space), rng=rng)
         found = self._known[:0]
         while len(found) < count and sobol.num_generated < self._patience(found):

@@ -1,7 +1,8 @@
 """What a strategy is, and what it gets to see."""
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,9 @@ import numpy as np
 from leadline.problem.goals import Goal
 from leadline.problem.observations import Observations
 from leadline.problem.space import Space
+from leadline.strategies.allowed import AllowedSet
 from leadline.strategies.survey import Survey
+from leadline.surrogates.regressors import Regressor, Trained, describe
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Situation:
         rng: A generator that never repeats itself, even across a resume.
         admissible: Says which of some points are new, allowed and not expected to fail.
         survey: Returns the candidate points, with the models' view of them.
+        allowed: Draws allowed points, and moves others onto the user's candidates.
+        trained: The latest copies of `Strategy.regressors`, by key and then by output.
     """
 
     space: Space
@@ -34,6 +39,8 @@ class Situation:
     rng: np.random.Generator
     admissible: Callable[[np.ndarray], np.ndarray]
     survey: Callable[[], Survey]
+    allowed: AllowedSet
+    trained: Mapping[str, dict[str, Trained]]
 
 
 class Strategy(ABC):
@@ -44,12 +51,15 @@ class Strategy(ABC):
         needs_gp: It reads `Survey.outlooks`, and is only asked once they exist.
         exact_points: Its points must not be rounded, filtered or replaced by others.
         repeats: It may ask for a point that was already evaluated.
+        regressors: scikit-learn regressors, under keys of its choosing, that are trained for it
+            in the background. It is only asked once they are in `Situation.trained`.
     """
 
     adaptive = True
     needs_gp = False
     exact_points = False
     repeats = False
+    regressors: Mapping[str, Regressor] = {}
 
     @abstractmethod
     def propose(self, situation: Situation, count: int) -> np.ndarray:
@@ -60,7 +70,10 @@ class Strategy(ABC):
         """
 
     def __repr__(self) -> str:
-        return type(self).__name__
+        """The class, with each argument that is kept in an attribute of the same name."""
+        names = [name for name in inspect.signature(type(self)).parameters if hasattr(self, name)]
+        options = ", ".join(f"{name}={describe(getattr(self, name))}" for name in names)
+        return f"{type(self).__name__}({options})"
 
 
 class ScoringStrategy(Strategy):

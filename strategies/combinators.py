@@ -21,6 +21,7 @@ class Combinator(Strategy):
         self.members = tuple(copy.deepcopy(as_strategy(each)) for each in members)
         for need in NEEDS:
             setattr(self, need, any(getattr(each, need) for each in self.members))
+        self.regressors = {k: v for each in self.members for k, v in each.regressors.items()}
 
     def _ask(self, member: Strategy, situation: Situation, count: int) -> np.ndarray:
         if self.repeats and not member.repeats:

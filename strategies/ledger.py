@@ -8,8 +8,14 @@ import numpy as np
 RESOLUTION = 2.0**-36
 
 
+def key_array(x: np.ndarray) -> np.ndarray:
+    """(n,) one sortable item for each point."""
+    steps = np.rint(x / RESOLUTION).astype(np.int64, order="C")
+    return steps.view(f"V{8 * x.shape[1]}")[:, 0]
+
+
 def keys_of(x: np.ndarray) -> list[bytes]:
-    return [row.tobytes() for row in np.rint(x / RESOLUTION).astype(np.int64)]
+    return key_array(x).tolist()
 
 
 class Ledger:
@@ -31,6 +37,10 @@ class Ledger:
 
     def is_new(self, x: np.ndarray) -> np.ndarray:
         return np.array([key not in self._uses for key in keys_of(x)], dtype=bool)
+
+    def has_used_all(self, x: np.ndarray) -> bool:
+        """Whether none of these different points is new."""
+        return len(self._uses) >= len(x) and not self.is_new(x).any()
 
     def is_pending(self, key: bytes) -> bool:
         return key in self._pending_keys

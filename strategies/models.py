@@ -3,13 +3,16 @@
 import contextlib
 import math
 import traceback
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from leadline.problem.observations import Observations
+from leadline.surrogates.regressors import Trained, Training
 from leadline.surrogates.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from leadline.strategies.settings import Settings
     from leadline.surrogates.surrogate import Surrogate
 
 REFIT_GROWTH = 1.12
@@ -21,11 +24,16 @@ STALE_GROWTH = 1.5
 
 @dataclass(frozen=True)
 class Fit:
-    """The answer to a `FitRequest`: a snapshot, or why there is none."""
+    """The answer to a `FitRequest`: a snapshot, or why there is none.
+
+    Attributes:
+        trained: Regressors, by key and then by output. They never reach the journal.
+    """
 
     count: int
     snapshot: Snapshot | None = None
     failure: str = ""
+    trained: dict[str, dict[str, Trained]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,37 +43,50 @@ class FitRequest:
     observations: Observations
     names: tuple[str, ...]
     previous: Snapshot | None
+    gps: bool = True
+    trainings: Mapping[str, Training] = field(default_factory=dict)
 
     def run(self) -> Fit:
         from leadline.surrogates.surrogate import fit_snapshot
 
-        count = len(self.observations)
+        observations, snapshot = self.observations, None
         try:
-            return Fit(count, fit_snapshot(self.observations, self.names, self.previous))
+            snapshot = fit_snapshot(observations, self.names, self.previous, self.gps)
+            trained = {
+                key: {name: training.run(observations, name) for name in self.names}
+                for key, training in self.trainings.items()
+            }
         except Exception:
-            return Fit(count, failure=traceback.format_exc())
+            # A regressor that fails does not take the classifiers with it.
+            return Fit(len(observations), snapshot, traceback.format_exc())
+        return Fit(len(observations), snapshot, trained=trained)
 
 
 class Models:
-    """The latest snapshot, conditioned on all results.
+    """The latest snapshot, conditioned on all results, and the latest trained regressors.
 
-    Args:
+    Attributes:
         needs_gp: Whether outputs are modelled all along, or only failures until the final fit.
         least_count: The number of results for which the first fit waits.
     """
 
-    def __init__(self, observations: Observations, needs_gp: bool, least_count: int) -> None:
-        self.observations, self.needs_gp, self.least_count = observations, needs_gp, least_count
+    def __init__(self, observations: Observations, settings: "Settings") -> None:
+        self.observations = observations
+        self.needs_gp, self.least_count = settings.needs_gp, settings.initial
+        self._trainings, self._final_gp = settings.trainings, settings.surrogate is None
         self.snapshot: Snapshot | None = None
+        self.trained: dict[str, dict[str, Trained]] = {}
         self._surrogate: Surrogate | None = None
-        self._failed_at = 0
+        self._failed_at = self._trained_at = 0
 
     def adopt(self, fit: Fit) -> None:
-        """Switch to a new snapshot. After a failed fit, the last good one serves."""
-        if fit.snapshot is None:
+        """Switch to new models. After a failed fit, the last good ones serve."""
+        if fit.snapshot is None or fit.failure:
             self._failed_at = fit.count
-        else:
+        if fit.snapshot is not None:
             self.snapshot, self._surrogate = fit.snapshot, None
+        if fit.trained:
+            self.trained, self._trained_at = fit.trained, fit.count
 
     def surrogate(self) -> "Surrogate | None":
         if self.snapshot is None:
@@ -86,28 +107,36 @@ class Models:
 
     def request(self, final: bool = False) -> FitRequest | None:
         """The fit that is due, if any. The `final` one models every output, from any data."""
-        names = self.observations.names if self.needs_gp or final else ()
+        gps = self.needs_gp or (final and self._final_gp)
+        names = self.observations.names if gps or final or self._trainings else ()
         count = len(self.observations)
         if not self._wanted(final) or count < REFIT_GROWTH * self._failed_at:
             return None
         due = (
             self.snapshot is None
             or count >= max(REFIT_GROWTH * self.snapshot.count, self.snapshot.count + 2)
-            or not self.snapshot.covers(self.observations, names)
+            or not self.snapshot.covers(self.observations, names, gps)
             or (count >= URGENT_REFIT_GROWTH * self.snapshot.count and self._contradicted())
+            or any(
+                name not in self.trained.get(key, ()) for key in self._trainings for name in names
+            )
+            # Regressors cannot take in later results, and the one that is judged must have all.
+            or (final and not self._final_gp and self._trainings and self._trained_at < count)
         )
-        return FitRequest(self.observations, names, self.snapshot) if due else None
+        request = FitRequest(self.observations, names, self.snapshot, gps, self._trainings)
+        return request if due else None
 
     def is_stale(self, slack: int) -> bool:
         """Whether results have outrun the fits by more than the stated share, plus `slack`."""
-        fitted = max(self.snapshot.count if self.snapshot else 0, self._failed_at, self.least_count)
+        latest = self._trained_at if self._trainings else self.snapshot and self.snapshot.count
+        fitted = max(latest or 0, self._failed_at, self.least_count)
         return self._wanted() and len(self.observations) > math.ceil(STALE_GROWTH * fitted) + slack
 
     def _wanted(self, final: bool = False) -> bool:
         observations = self.observations
         if observations.failures == len(observations):
             return False
-        needed = self.needs_gp or observations.failures > 0
+        needed = self.needs_gp or bool(self._trainings) or observations.failures > 0
         return final or (needed and len(observations) >= self.least_count)
 
     def _contradicted(self) -> bool:

@@ -2,13 +2,13 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.goals import Verdict
+from leadline.problem.goals import Trail, Verdict
 from leadline.problem.observations import Observations
 from leadline.problem.space import Point
 from leadline.strategies.accuracy import judge_accuracy
@@ -17,6 +17,7 @@ from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.models import Fit, FitRequest, Models
 from leadline.strategies.sampling.sequences import Sobol
 from leadline.strategies.settings import Settings
+from leadline.strategies.stopping import Referee
 from leadline.strategies.survey import Survey
 
 EVEN_CANDIDATES = 1_024
@@ -40,6 +41,7 @@ class Past:
     pending: Sequence[Point] = ()
     spent: Sequence[Point] = ()
     fit: Fit | None = None
+    trails: Mapping[str, Trail] = dataclasses.field(default_factory=dict)
 
 
 class Planner:
@@ -49,7 +51,8 @@ class Planner:
         past = past or Past()
         self.settings, self.space = settings, settings.space
         self.observations = Observations(self.space)
-        self.models = Models(self.observations, settings.needs_gp, settings.initial)
+        self.models = Models(self.observations, settings)
+        self._referee = Referee(settings, self.models, past.trails)
         self._strategy, self._design = copy.deepcopy(settings.strategy), Sobol()
         self._allowed = copy.copy(settings.allowed)
         self._ledger = Ledger(len(self.space))
@@ -97,6 +100,8 @@ class Planner:
         known = len(self.observations) + len(self._ledger.pending)
         if not self._strategy.adaptive or known < self.settings.initial or not self.outputs:
             return False
+        if not self._strategy.regressors.keys() <= self.models.trained.keys():
+            return False
         if not self._strategy.needs_gp:
             return True
         fits = self.models.snapshot.outputs if self.models.snapshot else {}
@@ -105,8 +110,10 @@ class Planner:
     @property
     def is_exhausted(self) -> bool:
         """Whether every allowed point has been evaluated or is pending."""
-        if self.space.size == np.inf or self._strategy.repeats:
+        if self._allowed.size == np.inf or self._strategy.repeats:
             return False
+        if self._allowed.candidates:
+            return self._ledger.has_used_all(self._allowed.candidates.x)
         return not self._current_survey().unused.any()
 
     def ask(self, count: int) -> list[Point]:
@@ -119,7 +126,13 @@ class Planner:
         return points
 
     def verdict(self) -> Verdict:
-        """How the goal stands on the finished results."""
+        """How the goal and the stopping rules stand on the finished results."""
+        designing = any(map(self._ledger.is_pending, self._design_keys))
+        count = len(self.observations)
+        goal = Verdict(count) if self.settings.surrogate_name else self._goal_verdict()
+        return self._referee.judge(goal, ready=count >= self.settings.initial and not designing)
+
+    def _goal_verdict(self) -> Verdict:
         self._check_goal_output()
         count, snapshot = len(self.observations), self.models.snapshot
         if not (self.outputs and snapshot and snapshot.covers(self.observations, self.outputs)):
@@ -173,6 +186,8 @@ class Planner:
             self._rng,
             self._admissible,
             self._current_survey,
+            self._allowed,
+            self.models.trained,
         )
         proposed = np.asarray(strategy.propose(situation, count), dtype=float)
         if not proposed.size:
@@ -183,13 +198,13 @@ class Planner:
                 f"Strategy {strategy!r} proposed {proposed!r}. It must return the shape "
                 f"(k, {len(self.space)}), in unit coordinates from 0 to 1."
             )
-        return self.space.snap(proposed[:count])
+        return self._allowed.snap(proposed[:count])
 
     def _accept(self, x: np.ndarray, strategy: Strategy | None) -> list[Point]:
         """Make the admissible points pending, in the coordinates that their results will have."""
         if strategy and not strategy.exact_points:
             x = x[self._admissible(x)]
-        points = self.space.decode(x)
+        points = self._allowed.decode(x)
         exact = self.space.encode(points)
         rows = list(range(len(points)))
         if not self._strategy.repeats:
@@ -200,7 +215,7 @@ class Planner:
 
     def _admissible(self, x: np.ndarray) -> np.ndarray:
         good = np.ones(len(x), dtype=bool) if self._strategy.repeats else self._ledger.is_new(x)
-        good[good] = self.space.allows(x[good])
+        good[good] = self._allowed.contains(x[good])
         snapshot = self.models.snapshot
         if snapshot and snapshot.validity and good.any():
             survey = self._current_survey()
@@ -210,7 +225,8 @@ class Planner:
         return good
 
     def _current_survey(self) -> Survey:
-        needs_models = self._strategy.needs_gp or self.observations.failures
+        strategy = self._strategy
+        needs_models = strategy.needs_gp or strategy.regressors or self.observations.failures
         surrogate = self.models.surrogate() if needs_models else None
         survey = self._survey
         if survey:
@@ -232,11 +248,11 @@ class Planner:
         if (listed := self._allowed.listed) is None:
             more = self._allowed.sample(BOUNDARY_CANDIDATES, self._rng, OVERSHOOT)
         elif len(listed) > len(even):
-            more = self._rng.permutation(listed[self._ledger.is_new(listed)])[:BOUNDARY_CANDIDATES]
+            more = self._allowed.pick(BOUNDARY_CANDIDATES, self._rng, self._ledger.is_new)
         else:
             more = even[:0]
         # Through the user's units and back, so that a result lands exactly on its candidate.
-        return self.space.encode(self.space.decode(np.vstack([even, more]))), len(even)
+        return self.space.encode(self._allowed.decode(np.vstack([even, more]))), len(even)
 
     def _check_goal_output(self) -> None:
         goal, observations = self.settings.goal, self.observations

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.strategies.base import Strategy
+from leadline.strategies.sampling.committees import HomogeneousCommittee, QueryByCommittee
 from leadline.strategies.sampling.cross_validation import AdaptiveMaximumEntropy, CrossValidation
 from leadline.strategies.sampling.sequences import LatinHypercube, Random, Sobol
 from leadline.strategies.sampling.variance import Auto, Imse, MaxVariance
@@ -16,6 +17,8 @@ STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "lhs": LatinHypercube,
     "voronoi": Voronoi,
     "lola-voronoi": LolaVoronoi,
+    "qbc": QueryByCommittee,
+    "qbc-homogeneous": HomogeneousCommittee,
     "cross-validation": CrossValidation,
     "ame": AdaptiveMaximumEntropy,
     "max-variance": MaxVariance,

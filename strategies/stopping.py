@@ -13,9 +13,11 @@ from leadline.problem.goals import Trail, Verdict
 from leadline.problem.observations import Observations
 from leadline.problem.rules import CrossValidated, HoldOut, KnownValues, Plateau, Rule
 from leadline.problem.space import Space
+from leadline.strategies.models import Models
 from leadline.surrogates.regressors import Trained
 
 if TYPE_CHECKING:
+    from leadline.strategies.settings import Settings
     from leadline.surrogates.gp import GaussianProcess
 
     Predictors = Mapping[str, GaussianProcess | Trained]
@@ -58,16 +60,21 @@ class Check:
         self.known = KnownValues(watched, space) if isinstance(watched, HoldOut) else None
         self.key = f"{rule!r} on {self.known.digest}" if self.known else repr(rule)
 
-    def names(self, observations: Observations) -> tuple[str, ...]:
-        """The outputs that it concerns."""
+    def names(self, outputs: tuple[str, ...]) -> tuple[str, ...]:
+        """The outputs that it concerns, in a campaign that has `outputs`."""
         if self.known:
             return tuple(self.known.values)
-        return (self.watched.output,) if self.watched.output else observations.names
+        return (self.watched.output,) if self.watched.output else outputs
+
+    def refuse_unknown_outputs(self, outputs: tuple[str, ...]) -> None:
+        for name in self.names(outputs):
+            if name not in outputs:
+                raise InputError(f"{self.rule!r}: {unknown_name('output', name, outputs)}")
 
     def error(self, observations: Observations, models: "Predictors") -> float | None:
         """That of the worst output, or None while any cannot be judged."""
         errors = []
-        for name in self.names(observations):
+        for name in self.names(observations.names):
             if name not in models:
                 return None
             if self.known:
@@ -85,50 +92,61 @@ class Check:
 
 
 def as_checks(stop: Rule | Sequence[Rule] | None, space: Space) -> tuple[Check, ...]:
-    rules = () if stop is None else stop if isinstance(stop, list | tuple) else (stop,)
-    for rule in rules:
+    checks = {}
+    for rule in () if stop is None else stop if isinstance(stop, list | tuple) else (stop,):
         if not isinstance(rule, Rule):
             raise InputError(
                 "stop must be a rule or a list of rules, such as CrossValidated(0.05), "
                 f"HoldOut(data, r2=0.95) or Plateau(), not {rule!r}."
             )
-    return tuple({check.key: check for check in (Check(rule, space) for rule in rules)}.values())  # type: ignore[arg-type]
+        check = Check(rule, space)
+        checks[check.key] = check
+    return tuple(checks.values())
 
 
 class Referee:
     """Judges the rules as results arrive. Its only memory, the trails, travels in each verdict."""
 
-    def __init__(
-        self, checks: Sequence[Check], observations: Observations, trails: Mapping[str, Trail]
-    ) -> None:
-        self._checks, self._observations = checks, observations
-        self._trails = {each.key: trails[each.key] for each in checks if each.key in trails}
+    def __init__(self, settings: "Settings", models: Models, trails: Mapping[str, Trail]) -> None:
+        self._checks, self._surrogate_name = settings.checks, settings.surrogate_name
+        self._models, self._observations = models, models.observations
+        self._trails = {each.key: trails[each.key] for each in self._checks if each.key in trails}
         self._judged: tuple[object, int] = (None, 0)
         self._met: tuple[Check, str] | None = None
 
-    def check_outputs(self) -> None:
-        observations = self._observations
-        if len(observations) - observations.failures < RUNS_TO_SEE_OUTPUTS:
-            return
-        for check in self._checks:
-            for name in check.names(observations):
-                if name not in observations.names:
-                    problem = unknown_name("output", name, observations.names)
-                    raise InputError(f"{check.rule!r}: {problem}")
-
-    def judge(self, verdict: Verdict, models: "Predictors") -> Verdict:
-        """Add the first rule that is met to the goal's verdict."""
-        count = max((_count(each, self._observations) for each in models.values()), default=0)
-        if self._judged[0] is not models or self._judged[1] != count:
-            findings = [(each, self._finding(each, models, count)) for each in self._checks]
-            self._met = next((pair for pair in findings if pair[1]), None)
-            self._judged = (models, count)
+    def judge(self, verdict: Verdict, ready: bool) -> Verdict:
+        """Add the first rule that is met to the goal's verdict. None is, unless `ready`."""
+        if not self._checks:
+            return verdict
+        self._check_outputs()
+        with self._models.numerics():
+            models = self._predictors() if ready else {}
+            count = max((_count(each, self._observations) for each in models.values()), default=0)
+            if self._judged[0] is not models or self._judged[1] != count:
+                findings = [(each, self._finding(each, models, count)) for each in self._checks]
+                self._met = next((pair for pair in findings if pair[1]), None)
+                self._judged = (models, count)
         verdict = dataclasses.replace(verdict, trails=dict(self._trails))
         if self._met is None:
             return verdict
         check, finding = self._met
         finding = f"{check.rule!r} is met, as {finding}"
         return dataclasses.replace(verdict, rule=check.rule.reason, finding=finding)
+
+    def _predictors(self) -> "Predictors":
+        if self._surrogate_name:
+            return self._models.trained.get(self._surrogate_name, {})
+        surrogate, observations = self._models.surrogate(), self._observations
+        if surrogate and surrogate.snapshot.covers(observations, observations.names):
+            return surrogate.outputs
+        return {}
+
+    def _check_outputs(self) -> None:
+        observations = self._observations
+        if len(observations) - observations.failures < RUNS_TO_SEE_OUTPUTS:
+            return
+        for check in self._checks:
+            check.refuse_unknown_outputs(observations.names)
 
     def _finding(self, check: Check, models: "Predictors", count: int) -> str:
         """Why the rule is met, or nothing."""

@@ -30,7 +30,7 @@ def refit(planner: Planner) -> None:
     """Run the fit that is due, if any, and insist that it works."""
     if request := planner.fit_request():
         fit = request.run()
-        assert fit.snapshot, fit.failure
+        assert not fit.failure, fit.failure
         planner.adopt(fit)
 
 
@@ -147,4 +147,12 @@ class StrategyContract:
         planner = self.planner(space)
         points = points_of(drive(planner, lambda i, j: wave(i / 9, j / 9), 40))
         assert len(points) == distinct(points) == 28
+        assert planner.is_exhausted
+
+    def test_candidates_come_back_unchanged_until_none_is_left(self) -> None:
+        space = Space({"a": (0.1, 0.7), "b": Real(0.07, 3, log=True)})
+        table = np.random.default_rng(6).uniform(0.1, 0.7, (18, 2)).round(3)
+        planner = Planner(Settings(space, strategy=self.make(), candidates=table))
+        points = points_of(drive(planner, lambda a, b: wave(a, b), 30))
+        assert sorted([each["a"], each["b"]] for each in points) == sorted(table.tolist())
         assert planner.is_exhausted

@@ -46,14 +46,19 @@ class Snapshot:
     validity: Parameters | None = None
     presence: dict[str, Parameters] = field(default_factory=dict)
 
-    def covers(self, observations: Observations, names: tuple[str, ...]) -> bool:
-        """Whether these models can take in all later results, for the outputs named."""
+    def covers(self, observations: Observations, names: tuple[str, ...], gps: bool = True) -> bool:
+        """Whether these models can take in all later results, for the outputs named.
+
+        Without `gps`, only the classifiers have to.
+        """
         if observations.failures and self.validity is None:
             return False
         for name in names:
-            if name not in self.outputs:
-                return False
             if observations.has_gaps(name) and name not in self.presence:
+                return False
+            if not gps:
+                continue
+            if name not in self.outputs:
                 return False
             later = observations.values(name)[self.count :]
             if not np.all(self.outputs[name].transform.covers(later) | np.isnan(later)):

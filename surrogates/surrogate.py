@@ -19,16 +19,16 @@ CONTEST_GROWTH = 1.4
 
 
 def fit_snapshot(
-    observations: Observations, names: tuple[str, ...], previous: Snapshot | None
+    observations: Observations, names: tuple[str, ...], previous: Snapshot | None, gps: bool = True
 ) -> Snapshot:
-    """Fit a GP to each output named, and a classifier to each pattern of failure."""
+    """Fit a classifier to each pattern of failure, and with `gps` a GP to each output named."""
     previous = previous or Snapshot(0)
     count, valid = len(observations), observations.valid
     x = observations.space.embed(observations.x)
     rounds = [int(math.log(max(n, 1), CONTEST_GROWTH)) for n in (previous.count, count)]
     outputs, presence, validity = {}, {}, None
     with numerics(count):
-        for name in names:
+        for name in names if gps else ():
             y = observations.values(name)
             rows = np.flatnonzero(np.isfinite(y))[:MAX_MODEL_RESULTS]
             earlier = previous.outputs.get(name)
@@ -38,9 +38,9 @@ def fit_snapshot(
                 model.observe(x[previous.count :], y[previous.count :])
                 fit = dataclasses.replace(fit, surprises=tuple(model.surprises))
             outputs[name] = fit
-            if observations.has_gaps(name):
-                labels = np.isfinite(y[valid])
-                presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
+        for name in filter(observations.has_gaps, names):
+            labels = np.isfinite(observations.values(name)[valid])
+            presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
         if observations.failures:
             validity = fit_classifier(x, valid, previous.validity)
     return Snapshot(count, outputs, validity, presence)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from leadline.problem.inputs import Choice
-from leadline.strategies.allowed import AllowedSet
 from leadline.strategies.base import Situation
 from leadline.strategies.sampling.nearest import NearestSite, nearest
 from leadline.strategies.schedules import position
@@ -37,7 +36,7 @@ class Cells:
     _barren: set[int]
 
     def __init__(self, situation: Situation) -> None:
-        self._space, self._allowed = situation.space, AllowedSet(situation.space)
+        self._space, self._allowed = situation.space, situation.allowed
         self.sites = self._results = self._space.embed(situation.pending[:0])
         self._draw(situation)
 
@@ -86,7 +85,7 @@ class Cells:
             rows = rows[(owners[rows] == cell) & (distance[rows] > SAME_POINT)]
             rows = rows[np.argsort(-distance[rows])[:PROBES_CHECKED]]
             x, gaps = self._probes[rows], distance[rows]
-            if len(rows) < SPARSE:
+            if len(rows) < SPARSE and not self._allowed.candidates:
                 ends, lengths = self._ray_ends(situation, cell, split)
                 x, gaps = np.vstack([x, ends]), np.concatenate([gaps, lengths])
             good = situation.admissible(x)

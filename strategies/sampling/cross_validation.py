@@ -10,7 +10,7 @@ from leadline.strategies.base import ScoringStrategy, Situation
 from leadline.strategies.memo import Memo
 from leadline.strategies.options import as_cycle, not_negative, one_of
 from leadline.strategies.sampling.spacing import SpacedStrategy, by_largest
-from leadline.strategies.schedules import Schedule, in_turn
+from leadline.strategies.schedules import Schedule, in_turn, position
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
@@ -90,12 +90,6 @@ class CrossValidation(SpacedStrategy):
             models[name] = ErrorModel(outlook.model, errors, survey.embedded)
         return models[name].predict(errors).clip(0)
 
-    def __repr__(self) -> str:
-        return (
-            f"CrossValidation(estimate={self.estimate!r}, spacing={self.spacing!r}, "
-            f"exploration={self.exploration!r}, floor={self.floor})"
-        )
-
 
 class AdaptiveMaximumEntropy(ScoringStrategy):
     """Maximum entropy, with correlations shortened where errors are large (Liu et al. 2016).
@@ -116,7 +110,11 @@ class AdaptiveMaximumEntropy(ScoringStrategy):
         exponent = in_turn(self.exponents, situation)
         pending = situation.space.embed(situation.pending)
         total = np.zeros(len(survey.candidates))
-        for name, outlook in _varying_outlooks(survey, pending=not exponent).items():
+        outlooks = list(_varying_outlooks(survey, pending=not exponent).items())
+        if exponent and outlooks:
+            # Each output would need a factorisation of its own, so they take one cycle in turn.
+            outlooks = [outlooks[position(situation) // len(self.exponents) % len(outlooks)]]
+        for name, outlook in outlooks:
             errors = leave_one_out_errors(outlook.model, situation.observations.values(name))
             # A bordered determinant is the old one times the variance left at the new point.
             if exponent:
@@ -126,9 +124,6 @@ class AdaptiveMaximumEntropy(ScoringStrategy):
                 variance = outlook.variance
             total += by_largest(variance * survey.chance(name))
         return total
-
-    def __repr__(self) -> str:
-        return f"AdaptiveMaximumEntropy(exponents={self.exponents})"
 
 
 def _varying_outlooks(survey: Survey, pending: bool = False) -> dict[str, "Outlook"]:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.stats import qmc
@@ -12,6 +13,8 @@ from leadline.strategies.base import Situation, Strategy
 BLOCK = 256
 # After this many rejected points, the planner's own search does better.
 PATIENCE = 20_000
+# Each try among candidates costs a search for the nearest.
+PATIENCE_AMONG_CANDIDATES = 512
 MAX_OPTIMISED_ENTRIES = 1_000
 
 
@@ -31,11 +34,13 @@ class Sequence(Strategy):
 
     def propose(self, situation: Situation, count: int) -> np.ndarray:
         self._blocks = self._blocks or self.blocks(situation, count)
-        tried, patience = 0, min(PATIENCE, 4 * situation.space.size)
+        allowed = situation.allowed
+        most = PATIENCE_AMONG_CANDIDATES if allowed.candidates else PATIENCE
+        tried, patience = 0, min(most, 4 * situation.space.size)
         while tried < patience + 2 * len(situation.observations):
             if not len(self._ahead):
-                self._ahead = situation.space.snap(next(self._blocks))
-            window = self._ahead[: max(count, tried)]
+                self._ahead = next(self._blocks)
+            window = allowed.snap(self._ahead[: max(count, tried)])
             rows = np.flatnonzero(situation.admissible(window))[:count]
             self._ahead = self._ahead[rows[-1] + 1 if len(rows) else len(window) :]
             if len(rows):
@@ -43,12 +48,18 @@ class Sequence(Strategy):
             tried += len(window)
         return self._ahead[:0]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts afresh, as after a resume."""
+        return {k: v for k, v in vars(self).items() if k not in ("_blocks", "_ahead")}
+
 
 class Random(Sequence):
-    """Independent uniform points."""
+    """Independent uniform points, or candidates with equal chances."""
 
     def blocks(self, situation: Situation, first_count: int) -> Iterator[np.ndarray]:
         rng = np.random.default_rng(situation.seed)
+        while candidates := situation.allowed.candidates:
+            yield rng.choice(candidates.x, BLOCK)
         while True:
             yield rng.random((BLOCK, len(situation.space)))
 

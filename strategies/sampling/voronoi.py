@@ -78,9 +78,6 @@ class LolaVoronoi(Voronoi):
             total += kept[names].shares()
         return total / (total.sum() or 1)
 
-    def __repr__(self) -> str:
-        return f"LolaVoronoi(exploration={self.exploration!r})"
-
 
 class Bends:
     """The nonlinearity of some outputs that the same results have, kept up as results arrive."""
