@@ -103,6 +103,8 @@ class Trained:
         try:
             return np.ravel(self.model.predict(x, return_std=True)[1]) if len(x) else np.empty(0)
         except TypeError as error:
+            if "return_std" not in str(error):
+                raise
             raise LeadlineError(
                 f"{describe(self.model)} gives no standard deviation. Leave out return_std, or "
                 "use a Committee or the surrogate 'gp'."

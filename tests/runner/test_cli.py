@@ -125,3 +125,11 @@ def test_heavy_libraries_load_only_when_needed(code, unwanted):
     )
     assert "leadline" in loaded.stdout.split()
     assert not set(unwanted.split()) & set(loaded.stdout.split())
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_a_stopping_rule_ends_the_run_with_exit_code_0_although_the_goal_is_not_reached(leadline):
+    file = FILE.replace("rmse = 0.5", 'rmse = 1e-12\n[stop]\ntype = "cross-validated"\nrmse = 0.5')
+    code, output = leadline("run", "case.toml", file=file)
+    assert code == 0
+    assert "Stopped before the goal was reached, because CrossValidated(rmse=0.5) is met" in output

@@ -144,3 +144,16 @@ def test_points_gather_at_a_bump(estimate):
 class TestJackknife(StrategyContract):
     def make(self):
         return CrossValidation("jackknife", "half-max", exploration="cyclic")
+
+
+def test_ame_gives_each_output_one_cycle_in_turn(monkeypatch):
+    served = []
+
+    def note(model, factors, pending, x):
+        served.append(round(model.transform.centre, -3))
+        return np.ones(len(x))
+
+    monkeypatch.setattr(entropy, "adjusted_variance", note)
+    outputs = [{"a": y, "b": 1000 + y, "c": 2000 + y} for y in Y]
+    ask(planner_with(AdaptiveMaximumEntropy([1, 100]), X, outputs), 7)
+    assert served == [0, 0, 1000, 1000, 2000, 2000, 0]
