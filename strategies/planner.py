@@ -127,10 +127,13 @@ class Planner:
 
     def verdict(self) -> Verdict:
         """How the goal and the stopping rules stand on the finished results."""
-        designing = any(map(self._ledger.is_pending, self._design_keys))
         count = len(self.observations)
         goal = Verdict(count) if self.settings.surrogate_name else self._goal_verdict()
-        return self._referee.judge(goal, ready=count >= self.settings.initial and not designing)
+        ready = count >= self.settings.initial and not self._design_is_running()
+        return self._referee.judge(goal, ready)
+
+    def _design_is_running(self) -> bool:
+        return any(map(self._ledger.is_pending, self._design_keys))
 
     def _goal_verdict(self) -> Verdict:
         self._check_goal_output()
@@ -151,7 +154,7 @@ class Planner:
                 )
             verdict = judge_accuracy(self.settings.goal, self._reference, self.observations)
         # Flat regions tend to answer first, and the slow runs may hold the peak.
-        if verdict.reached and any(map(self._ledger.is_pending, self._design_keys)):
+        if verdict.reached and self._design_is_running():
             return Verdict(count, False, verdict.errors, "the initial design is still running")
         return verdict
 

@@ -57,7 +57,7 @@ def step(planner: Planner, news: News) -> Plan:
     plan.fixed = not planner.settings.strategy.adaptive
     if (plan.request or news.fitting) and (news.final or news.slack is None):
         return plan
-    judged = planner.settings.needs_models or news.final
+    judged = planner.settings.needs_gp or planner.settings.is_judged or news.final
     plan.verdict = planner.verdict() if judged else Verdict(len(planner.observations))
     waiting = (plan.request or news.fitting) and planner.models.is_stale(news.slack or 0)
     if not plan.verdict.ending and not waiting:

@@ -11,6 +11,8 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS
+
 # As shares of the diagonal of the box around the data.
 LENGTHS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 NOISES = (1e-8, 1e-4, 1e-2, 0.2)
@@ -30,6 +32,7 @@ class PlainGP(RegressorMixin, BaseEstimator):
 
     def fit(self, x: Any, y: Any) -> Self:
         x, y = validate_data(self, x, y, y_numeric=True, dtype=float)
+        x, y = x[:MAX_MODEL_RESULTS], y[:MAX_MODEL_RESULTS]
         self.x_, self.mean_ = x, y.mean()
         some = slice(None, None, math.ceil(len(x) / MOST_TUNING_ROWS))
         diagonal = np.linalg.norm(np.ptp(x, axis=0)) or 1.0

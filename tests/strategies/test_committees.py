@@ -80,8 +80,8 @@ def test_committees_beat_random_points(problem):
     for name in ("random", "qbc", "qbc-homogeneous"):
         errors[name] = 0
         for seed in range(3):
-            planner = Planner(Settings(problem.space, strategy=name, seed=seed, initial=20))
-            drive(planner, problem, 80)
+            planner = Planner(Settings(problem.space, strategy=name, seed=seed, initial=60))
+            drive(planner, problem, 140)
             model = PlainGP().fit(planner.observations.x, planner.observations.values("value"))
             errors[name] += np.mean((model.predict(fresh) - truth) ** 2)
     assert max(errors["qbc"], errors["qbc-homogeneous"]) < 0.8 * errors["random"]
