@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.interpolate import RBFInterpolator
 from scipy.spatial.distance import cdist
 from situations import ask, planner_with, situation_of, tell, uniform
 from sklearn.ensemble import RandomForestRegressor
@@ -82,8 +83,8 @@ def test_committees_beat_random_points(problem):
         for seed in range(3):
             planner = Planner(Settings(problem.space, strategy=name, seed=seed, initial=60))
             drive(planner, problem, 140)
-            model = PlainGP().fit(planner.observations.x, planner.observations.values("value"))
-            errors[name] += np.mean((model.predict(fresh) - truth) ** 2)
+            model = RBFInterpolator(planner.observations.x, planner.observations.values("value"))
+            errors[name] += np.mean((model(fresh) - truth) ** 2)
     assert max(errors["qbc"], errors["qbc-homogeneous"]) < 0.8 * errors["random"]
 
 
