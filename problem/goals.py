@@ -82,6 +82,8 @@ class Verdict:
         note: What still keeps the goal from being reached, if that is not just the error's size.
         rule: The stopping rule that is met, if any; `finding` says how.
         trails: The latest errors that each `Plateau` has seen.
+        noise: The standard deviation of each output that has been shown to be noisy.
+        since: The number of values since which the estimate has been within the limit.
     """
 
     count: int
@@ -91,6 +93,8 @@ class Verdict:
     rule: RuleName | None = None
     finding: str = ""
     trails: dict[str, Trail] = field(default_factory=dict)
+    noise: dict[str, float] = field(default_factory=dict)
+    since: int | None = None
 
     @property
     def ending(self) -> Literal["goal"] | RuleName | None:

@@ -16,8 +16,8 @@ def past_of(history: History) -> Past:
     """What a planner needs in order to carry on from this history."""
     snapshot = history.snapshot
     fit = Fit(snapshot.count, snapshot) if snapshot else None
-    evaluations, trails = list(history.evaluations), history.verdict.trails
-    return Past(evaluations, list(history.pending), list(history.spent), fit, trails)
+    evaluations, pending = list(history.evaluations), list(history.pending)
+    return Past(evaluations, pending, list(history.spent), fit, history.verdict)
 
 
 def record_fit(journal: Journal, fit: Fit) -> None:

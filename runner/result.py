@@ -16,6 +16,7 @@ from leadline.problem.goals import Verdict, goal_from_description
 from leadline.problem.observations import Observations
 from leadline.summary import describe_state
 from leadline.surrogates.regressors import Regressor, Trained, Training, as_surrogate, describe
+from leadline.surrogates.snapshot import Recipe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ class Result:
             a share of the output's standard deviation. NaN until there is an estimate, and
             for any surrogate but the GP.
         errors: The same by output.
+        noise: The standard deviation of each output that repeated runs have shown to be noisy.
         pending: The points that were handed out and have no result.
     """
 
@@ -62,6 +64,7 @@ class Result:
             self.stop_reason = "goal"
         self.errors = dict(history.verdict.errors)
         self.error = max(self.errors.values(), default=float("nan"))
+        self.noise = dict(history.verdict.noise)
         self._snapshot = history.snapshot
         self._reference = history.run.reference if history.run else None
         self._regressor, self._seed = regressor, history.run.seed if history.run else 0
@@ -171,7 +174,7 @@ class Result:
         gps = self._regressor is None and not self._missing
         if snapshot is None or not snapshot.covers(observations, self.outputs, gps):
             # Cut off before its fit, so there is no judged model to be faithful to.
-            snapshot = fit_snapshot(observations, self.outputs, snapshot, gps)
+            snapshot = fit_snapshot(observations, self.outputs, snapshot, Recipe() if gps else None)
         return Surrogate(snapshot, observations)
 
 

@@ -3,6 +3,7 @@ from .base import Situation as Situation
 from .base import Strategy as Strategy
 from .combinators import HandOver as HandOver
 from .combinators import TakeTurns as TakeTurns
+from .sampling.auto import Auto as Auto
 from .sampling.committees import HomogeneousCommittee as HomogeneousCommittee
 from .sampling.committees import QueryByCommittee as QueryByCommittee
 from .sampling.cross_validation import AdaptiveMaximumEntropy as AdaptiveMaximumEntropy
@@ -11,7 +12,6 @@ from .sampling.sequences import LatinHypercube as LatinHypercube
 from .sampling.sequences import Random as Random
 from .sampling.sequences import Sobol as Sobol
 from .sampling.spacing import SpacedStrategy as SpacedStrategy
-from .sampling.variance import Auto as Auto
 from .sampling.variance import Imse as Imse
 from .sampling.variance import MaxVariance as MaxVariance
 from .sampling.voronoi import LolaVoronoi as LolaVoronoi

@@ -1,56 +1,155 @@
 """Estimating the surrogate's error, and judging an `Accuracy` goal by it."""
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leadline.problem.goals import Accuracy, Measure, Verdict
-from leadline.problem.observations import Observations
+from leadline.problem.goals import Measure, Verdict
+from leadline.strategies.ledger import Ledger
+from leadline.strategies.models import Models
+from leadline.strategies.quadrature import refined
+from leadline.strategies.settings import Settings
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
     from leadline.surrogates.gp import Outlook
+    from leadline.surrogates.surrogate import Surrogate
 
+NEAR_REFERENCES = 512
 # The estimate is itself uncertain, so it must undercut the limit by this factor.
-SAFETY = 1.5
-LEAST_FORECASTS = 12
+SAFETY = 1.25
+# It must then do so while this many further results come in, plus this share of the earlier ones.
+LEAST_CHECKS, CHECK_SHARE, MOST_CHECKS = 10, 0.1, 60
 
 
 def yardstick(
     measure: Measure, outlook: "Outlook", weights: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    """What an error at each point is divided by. `weights` covers the evenly spread points."""
+    """What an error at each point is divided by. `weights` covers the first points."""
     if measure == "rmse":
         return np.ones(len(weights))
     # Wild extrapolation must not make the errors look small beside it.
     predictions = outlook.prediction[: len(weights)].clip(np.nanmin(values), np.nanmax(values))
-    floor = 1e-12 * np.abs(predictions).max() or 1.0
+    size = np.abs(predictions).max() or 1.0
     if measure == "relative":
-        return np.maximum(np.abs(predictions), floor * 1e-100)
-    offsets = (predictions - np.average(predictions, weights=weights)) / floor
-    spread = floor * np.sqrt(np.average(offsets**2, weights=weights))
-    return np.full(len(weights), max(spread, floor * 1e-3))
+        return np.maximum(np.abs(predictions), 1e-100 * size)
+    spread = root_mean_square((predictions - weights @ predictions) / size, weights)
+    return np.full(len(weights), size * max(spread, 1e-15))
 
 
-def judge_accuracy(goal: Accuracy | None, survey: Survey, observations: Observations) -> Verdict:
-    """Average each output's calibrated error over the survey. With no goal, none is reached."""
-    measure = goal.measure if goal else "nrmse"
-    errors, notes = {}, []
-    for name, outlook in survey.outlooks(pending=False).items():
-        values, weights = observations.values(name), survey.chance(name)[: survey.even]
-        if outlook.transform.is_constant:
-            notes.append(f"{name} has had one value only, which may hide a narrow feature")
-            continue
-        shares = outlook.deviation[: survey.even] / yardstick(measure, outlook, weights, values)
-        errors[name] = float(np.sqrt(np.average(np.minimum(shares, 1e150) ** 2, weights=weights)))
-        if measure == "relative" and np.nanmin(values) <= 0 <= np.nanmax(values):
-            notes.append(f"{name} reaches zero, where no relative error holds; use rmse instead")
-        elif len(outlook.model.surprises) < LEAST_FORECASTS:
-            notes.append("too few predictions have been checked against later runs")
-    if goal is None:
-        return Verdict(len(observations), errors=errors)
-    worst = max(errors.values(), default=np.inf)
-    if not notes and worst <= goal.limit < SAFETY * worst:
-        notes.append("the estimate is within the limit, but not yet by a safe margin")
-    reached = not notes and SAFETY * worst <= goal.limit
-    return Verdict(len(observations), reached, errors, notes[0] if notes else "")
+def root_mean_square(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.sqrt(np.average(np.minimum(np.abs(values), 1e150) ** 2, weights=weights)))
+
+
+class AccuracyJudge:
+    """Averages each output's calibrated error over the space. With no goal, none is reached.
+
+    One low estimate proves little, since a flexible model can fit its own data by luck. So the
+    estimate has to stay within the limit, and the predictions in place, while more results come in.
+
+    Args:
+        since: The number of valid results since which the estimate has been within the limit.
+    """
+
+    def __init__(
+        self, settings: Settings, models: Models, ledger: Ledger, since: int | None
+    ) -> None:
+        self._settings, self._models, self._ledger, self._since = settings, models, ledger, since
+        self._observations = models.observations
+        self._measure = settings.goal.measure if settings.goal else "nrmse"
+        self._survey: Survey | None = None
+        self._anchors: dict[str, np.ndarray] = {}
+        self._verdict = Verdict(-1)
+
+    def verdict(self, outputs: tuple[str, ...]) -> Verdict:
+        count, snapshot = len(self._observations), self._models.snapshot
+        if not (outputs and snapshot and snapshot.covers(self._observations, outputs)):
+            self._since = None
+            return Verdict(count, note="no model has been fitted to these results yet")
+        with self._models.numerics():
+            surrogate = self._models.surrogate()
+            assert surrogate
+            if self._survey is None or self._survey.surrogate is not surrogate:
+                self._survey, self._verdict = self._new_survey(surrogate, outputs), Verdict(-1)
+            if self._verdict.count != count:
+                self._verdict = self._judge(self._survey)
+        return self._verdict
+
+    def _new_survey(self, surrogate: "Surrogate", outputs: tuple[str, ...]) -> Survey:
+        settings, fitted = self._settings, surrogate.snapshot.count
+        rng, results = (
+            np.random.default_rng([settings.seed, 3, fitted]),
+            self._observations.x[:fitted],
+        )
+        points = refined(settings.reference, NEAR_REFERENCES, results, settings.allowed, rng)
+        return Survey(*points, self._observations, self._ledger, surrogate, outputs)
+
+    def _judge(self, survey: Survey) -> Verdict:
+        errors, noise, predictions, obstacle, advice, drift = {}, {}, {}, "", "", 0.0
+        for name, outlook in survey.outlooks(pending=False).items():
+            values, weights = self._observations.values(name), survey.weights_for(name)
+            if outlook.transform.is_constant:
+                obstacle = f"{name} has had one value only, which may hide a narrow feature"
+                continue
+            if self._measure == "relative" and np.nanmin(values) <= 0 <= np.nanmax(values):
+                obstacle = f"{name} reaches zero, where no relative error holds; use rmse instead"
+            scale = yardstick(self._measure, outlook, weights, values)
+            errors[name] = root_mean_square(outlook.error / scale, weights)
+            if outlook.model.noise_share:
+                noise[name] = root_mean_square(outlook.scatter, weights)
+            advice = self._advice(name, errors[name], outlook, weights, scale) or advice
+            even = slice(len(self._settings.reference))  # The same points for every snapshot.
+            predictions[name] = now = outlook.prediction[even]
+            moves = (now - self._anchors.get(name, now)) / scale[even]
+            drift = max(drift, root_mean_square(moves, survey.chance(name)[even] + 1e-300))
+        verdict = Verdict(len(self._observations), errors=errors, noise=noise)
+        if self._settings.goal is None:
+            return verdict
+        limit = self._settings.goal.limit
+        if obstacle or SAFETY * max(errors.values()) > limit:
+            self._since, self._anchors = None, {}
+            if max(errors.values(), default=np.inf) <= limit:
+                advice = "the estimate is within the limit, but not yet by a safe margin"
+            return dataclasses.replace(verdict, note=obstacle or advice)
+        return self._confirm(verdict, predictions, moved=drift > limit)
+
+    def _confirm(
+        self, verdict: Verdict, predictions: dict[str, np.ndarray], moved: bool
+    ) -> Verdict:
+        present = min(int(np.isfinite(self._observations.values(k)).sum()) for k in predictions)
+        if self._since is None or moved:
+            self._since, self._anchors = present, {}
+        self._anchors = self._anchors or predictions
+        checks = min(MOST_CHECKS, LEAST_CHECKS + round(CHECK_SHARE * self._since))
+        left = self._since + checks - present
+        listed = self._settings.allowed.listed
+        if left <= 0 or (listed is not None and self._all_are_evaluated(listed)):
+            return dataclasses.replace(verdict, reached=True, since=self._since)
+        note = f"the estimate is within the limit, and {left} more results have to confirm it"
+        return dataclasses.replace(verdict, note=note, since=self._since)
+
+    def _all_are_evaluated(self, listed: np.ndarray) -> bool:
+        enough = len(self._observations) >= len(listed) and not len(self._ledger.pending)
+        return enough and self._ledger.has_used_all(listed)
+
+    def _advice(
+        self, name: str, error: float, outlook: "Outlook", weights: np.ndarray, scale: np.ndarray
+    ) -> str:
+        """Why the limit is out of reach, if the output's scatter is the cause."""
+        goal, scatter = self._settings.goal, root_mean_square(outlook.scatter / scale, weights)
+        if goal is None or scatter <= goal.limit:
+            return ""
+        if outlook.model.noise_share < 1:
+            return (
+                f"{name} scatters by {scatter:.2g} around the model, which is above the limit; "
+                "that counts as error unless repeated runs show it to be noise"
+            )
+        # Averaging out noise gains at best the root of the number of results.
+        needed = len(self._observations) * (SAFETY * error / goal.limit) ** 2
+        if needed <= self._settings.most_results:
+            return ""
+        return (
+            f"{name} has noise of {scatter:.2g}, so the limit cannot be reached within the "
+            f"budget; it would take some {float(f'{needed:.1g}'):,.0f} results or more"
+        )

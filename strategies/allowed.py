@@ -25,11 +25,13 @@ class AllowedSet:
 
     Attributes:
         listed: Every allowed point, if they are candidates or few enough to list.
+        share: How much of the box the constraint allows, going by the last even sample.
     """
 
     def __init__(self, space: Space, candidates: Any = None) -> None:
         self.space = space
         self.listed: np.ndarray | None = None
+        self.share = 1.0
         self._known = np.empty((0, len(space)))
         self.candidates = None if candidates is None else Candidates(space, candidates)
         if self.candidates:
@@ -84,6 +86,8 @@ class AllowedSet:
         while len(found) < count and sobol.num_generated < self._patience(found):
             points = self.space.snap((1 + 2 * overshoot) * sobol.random(BLOCK) - overshoot)
             found = np.vstack([found, points[self.space.allows(points)]])
+        if not overshoot:
+            self.share = max(1, len(found)) / sobol.num_generated
         if len(found) < count:
             seeds = np.vstack([found, self._known])
             self._refuse_if_empty(seeds, sobol.num_generated)

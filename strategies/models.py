@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from leadline.problem.observations import Observations
 from leadline.surrogates.regressors import Trained, Training
-from leadline.surrogates.snapshot import Snapshot
+from leadline.surrogates.snapshot import Recipe, Snapshot
 
 if TYPE_CHECKING:
     from leadline.strategies.settings import Settings
@@ -38,12 +38,12 @@ class Fit:
 
 @dataclass(frozen=True)
 class FitRequest:
-    """A fit to be run in this process or another."""
+    """A fit to be run in this process or another. Without a recipe, it has no GPs."""
 
     observations: Observations
     names: tuple[str, ...]
     previous: Snapshot | None
-    gps: bool = True
+    recipe: Recipe | None
     trainings: Mapping[str, Training] = field(default_factory=dict)
 
     def run(self) -> Fit:
@@ -51,7 +51,7 @@ class FitRequest:
 
         observations, snapshot = self.observations, None
         try:
-            snapshot = fit_snapshot(observations, self.names, self.previous, self.gps)
+            snapshot = fit_snapshot(observations, self.names, self.previous, self.recipe)
             trained = {
                 key: {name: training.run(observations, name) for name in self.names}
                 for key, training in self.trainings.items()
@@ -74,6 +74,7 @@ class Models:
         self.observations = observations
         self.needs_gp, self.least_count = settings.needs_gp, settings.initial
         self._trainings, self._final_gp = settings.trainings, settings.surrogate is None
+        self._recipe = settings.recipe
         self.snapshot: Snapshot | None = None
         self.trained: dict[str, dict[str, Trained]] = {}
         self._surrogate: Surrogate | None = None
@@ -123,7 +124,8 @@ class Models:
             # Regressors cannot take in later results, and the one that is judged must have all.
             or (final and not self._final_gp and self._trainings and self._trained_at < count)
         )
-        request = FitRequest(self.observations, names, self.snapshot, gps, self._trainings)
+        recipe = self._recipe if gps else None
+        request = FitRequest(self.observations, names, self.snapshot, recipe, self._trainings)
         return request if due else None
 
     def is_stale(self, slack: int) -> bool:

@@ -2,26 +2,28 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.goals import Trail, Verdict
+from leadline.problem.goals import Verdict
 from leadline.problem.observations import Observations
 from leadline.problem.space import Point
-from leadline.strategies.accuracy import judge_accuracy
+from leadline.strategies.accuracy import AccuracyJudge
 from leadline.strategies.base import Situation, Strategy
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.models import Fit, FitRequest, Models
+from leadline.strategies.quadrature import refined
 from leadline.strategies.sampling.sequences import Sobol
 from leadline.strategies.settings import Settings
 from leadline.strategies.stopping import Referee
 from leadline.strategies.survey import Survey
 
-EVEN_CANDIDATES = 1_024
-BOUNDARY_CANDIDATES = 1_024
+EVEN_CANDIDATES = 640
+NEAR_CANDIDATES = 384
+BOUNDARY_CANDIDATES = 768
 OVERSHOOT = 0.08
 # Candidates are drawn afresh with each snapshot, and when this share of them has been used.
 USED_SHARE = 0.2
@@ -41,7 +43,7 @@ class Past:
     pending: Sequence[Point] = ()
     spent: Sequence[Point] = ()
     fit: Fit | None = None
-    trails: Mapping[str, Trail] = dataclasses.field(default_factory=dict)
+    verdict: Verdict = dataclasses.field(default_factory=lambda: Verdict(0))
 
 
 class Planner:
@@ -52,13 +54,13 @@ class Planner:
         self.settings, self.space = settings, settings.space
         self.observations = Observations(self.space)
         self.models = Models(self.observations, settings)
-        self._referee = Referee(settings, self.models, past.trails)
+        self._referee = Referee(settings, self.models, past.verdict.trails)
         self._strategy, self._design = copy.deepcopy(settings.strategy), Sobol()
         self._allowed = copy.copy(settings.allowed)
         self._ledger = Ledger(len(self.space))
         self._design_keys: list[bytes] = []
         self._survey: Survey | None = None
-        self._reference: Survey | None = None
+        self._judge = AccuracyJudge(settings, self.models, self._ledger, past.verdict.since)
         self._fresh_candidates = 0
         self._rng = np.random.default_rng(
             [settings.seed, 2, len(past.evaluations), len(past.pending)]
@@ -75,14 +77,14 @@ class Planner:
         outputs = self.outputs
         self._ledger.close(self.observations.extend(evaluations))
         if self.outputs != outputs:
-            self._survey = self._reference = None
+            self._survey = None
 
     def cancel(self, points: Sequence[Point]) -> None:
         self._ledger.withdraw(self.space.encode(points))
 
     def adopt(self, fit: Fit) -> None:
         self.models.adopt(fit)
-        self._survey = self._reference = None
+        self._survey = None
 
     def fit_request(self, final: bool = False) -> FitRequest | None:
         with self.models.numerics():
@@ -118,7 +120,8 @@ class Planner:
 
     def ask(self, count: int) -> list[Point]:
         """Up to `count` points, which are pending from now on. Fewer if no more exist yet."""
-        self._check_goal_output()
+        if self.settings.goal:
+            self._goal_verdict()  # The goal has to hold all along, whether or not anyone asks.
         points: list[Point] = []
         with self.models.numerics():
             while len(points) < count and (more := self._next_points(count - len(points))):
@@ -137,25 +140,10 @@ class Planner:
 
     def _goal_verdict(self) -> Verdict:
         self._check_goal_output()
-        count, snapshot = len(self.observations), self.models.snapshot
-        if not (self.outputs and snapshot and snapshot.covers(self.observations, self.outputs)):
-            return Verdict(count, note="no model has been fitted to these results yet")
-        with self.models.numerics():
-            surrogate = self.models.surrogate()
-            if self._reference is None:
-                reference = self.settings.reference
-                self._reference = Survey(
-                    reference,
-                    len(reference),
-                    self.observations,
-                    self._ledger,
-                    surrogate,
-                    self.outputs,
-                )
-            verdict = judge_accuracy(self.settings.goal, self._reference, self.observations)
+        verdict = self._judge.verdict(self.outputs)
         # Flat regions tend to answer first, and the slow runs may hold the peak.
         if verdict.reached and self._design_is_running():
-            return Verdict(count, False, verdict.errors, "the initial design is still running")
+            return dataclasses.replace(verdict, reached=False, note="the initial design is running")
         return verdict
 
     def _next_points(self, count: int) -> list[Point]:
@@ -246,8 +234,11 @@ class Planner:
             self._fresh_candidates = int(survey.unused.sum())
         return survey
 
-    def _draw_candidates(self) -> tuple[np.ndarray, int]:
+    def _draw_candidates(self) -> tuple[np.ndarray, np.ndarray]:
         even = self._allowed.sample(EVEN_CANDIDATES, self._rng)
+        even, weights = refined(
+            even, NEAR_CANDIDATES, self.observations.x, self._allowed, self._rng
+        )
         if (listed := self._allowed.listed) is None:
             more = self._allowed.sample(BOUNDARY_CANDIDATES, self._rng, OVERSHOOT)
         elif len(listed) > len(even):
@@ -255,7 +246,7 @@ class Planner:
         else:
             more = even[:0]
         # Through the user's units and back, so that a result lands exactly on its candidate.
-        return self.space.encode(self._allowed.decode(np.vstack([even, more]))), len(even)
+        return self.space.encode(self._allowed.decode(np.vstack([even, more]))), weights
 
     def _check_goal_output(self) -> None:
         goal, observations = self.settings.goal, self.observations

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.strategies.base import Strategy
+from leadline.strategies.sampling.auto import Auto
 from leadline.strategies.sampling.committees import HomogeneousCommittee, QueryByCommittee
 from leadline.strategies.sampling.cross_validation import AdaptiveMaximumEntropy, CrossValidation
 from leadline.strategies.sampling.sequences import LatinHypercube, Random, Sobol
-from leadline.strategies.sampling.variance import Auto, Imse, MaxVariance
+from leadline.strategies.sampling.variance import Imse, MaxVariance
 from leadline.strategies.sampling.voronoi import LolaVoronoi, Voronoi
 
 STRATEGIES: dict[str, Callable[..., Strategy]] = {

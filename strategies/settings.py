@@ -17,7 +17,7 @@ from leadline.strategies.initial import initial_size
 from leadline.strategies.registry import as_strategy
 from leadline.strategies.stopping import LEAST_CROSS_VALIDATED, as_checks
 from leadline.surrogates.regressors import Regressor, Training, as_surrogate, describe
-from leadline.surrogates.snapshot import MAX_MODEL_RESULTS
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Recipe
 
 MAX_RESULTS = 1_000_000
 REFERENCE_POINTS = 2_048
@@ -57,6 +57,8 @@ class Settings:
         self.initial = initial_size(initial, len(self.space), self.budget)
         self.checks = as_checks(stop, self.space)
         self.surrogate = as_surrogate(surrogate)
+        stationary = isinstance(surrogate, str) and surrogate == "stationary-gp"
+        self.recipe = Recipe(goal.measure if goal else None, stationary)
         self.surrogate_name = None if self.surrogate is None else describe(self.surrogate)
         self.allowed = AllowedSet(self.space, candidates)
         self._refuse_what_cannot_work()

@@ -25,20 +25,20 @@ class Survey:
 
     Attributes:
         candidates: (m, d) allowed points.
-        even: How many of the first candidates are spread evenly, and so can stand for the space.
+        weights: For as many of the first candidates, what share of the space each stands for.
         unused: (m,) true where a candidate is neither evaluated nor pending.
     """
 
     def __init__(
         self,
         candidates: np.ndarray,
-        even: int,
+        weights: np.ndarray,
         observations: Observations,
         ledger: Ledger,
         surrogate: "Surrogate | None",
         outputs: tuple[str, ...],
     ) -> None:
-        self.candidates, self.even, self.surrogate = candidates, even, surrogate
+        self.candidates, self.weights, self.surrogate = candidates, weights, surrogate
         self.unused = ledger.is_new(candidates)
         self._observations, self._ledger, self._outputs = observations, ledger, outputs
         self._rows: dict[bytes, list[int]] = {}
@@ -82,6 +82,11 @@ class Survey:
         """(m,) the probability of a value, or zero where it is too low to be worth a run."""
         chance = self._chance(output)
         return np.where(chance >= BOLD * chance.max(), chance, 0)
+
+    def weights_for(self, output: str) -> np.ndarray:
+        """`weights`, for an average over the part of the space in which this output exists."""
+        weights = self.weights * self.chance(output)[: len(self.weights)]
+        return weights / (weights.sum() or 1)
 
     def least_chance(self) -> float:
         """The probability of a valid run below which no point is tried just now.

@@ -65,7 +65,7 @@ class StrategyContract:
         raise NotImplementedError
 
     def settings(self, space: Space = SQUARE, seed: int = 0) -> Settings:
-        return Settings(space, strategy=self.make(), seed=seed)
+        return Settings(space, strategy=self.make(), seed=seed, surrogate="stationary-gp")
 
     def planner(self, space: Space = SQUARE, seed: int = 0) -> Planner:
         return Planner(self.settings(space, seed))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from leadline.surrogates.kernels import Covariance, Prior, length_prior, tensor
+from leadline.surrogates.kernels import Covariance, Prior, tensor
 from leadline.surrogates.optimise import minimise
 from leadline.surrogates.posterior import Posterior, cholesky
 from leadline.surrogates.snapshot import Parameters
@@ -28,7 +28,7 @@ class Classifier:
     """The probability of a true label, given `labels` at the embedded points `x`."""
 
     def __init__(self, parameters: Parameters, x: np.ndarray, labels: np.ndarray) -> None:
-        covariance = _LatentCovariance(x.shape[1], parameters)
+        covariance = _LatentCovariance("matern52", x.shape[1], parameters)
         rows = _fit_rows(labels)
         sites = _Sites(covariance, tensor(x[rows]), labels[rows])
         sites.cost()
@@ -62,10 +62,10 @@ def probability(mean: Tensor, variance: Tensor) -> Tensor:
 
 def fit_classifier(x: np.ndarray, labels: np.ndarray, previous: Parameters | None) -> Parameters:
     """The hyperparameters that best explain `labels` at the embedded points `x`."""
-    covariance = _LatentCovariance(x.shape[1], previous)
+    covariance = _LatentCovariance("matern52", x.shape[1], previous)
     rows = _fit_rows(labels)
     sites = _Sites(covariance, tensor(x[rows]), labels[rows])
-    minimise(sites.cost, covariance.free.values(), len(sites.x), steps=10 if previous else 25)
+    minimise(sites.cost, covariance.free.values(), steps=10 if previous else 25)
     return covariance.parameters
 
 
@@ -82,24 +82,17 @@ def _fit_rows(labels: np.ndarray) -> np.ndarray:
 class _LatentCovariance(Covariance):
     """A Matern kernel with a free amplitude, plus a constant for the overall rate of failure."""
 
-    def __init__(self, columns: int, parameters: Parameters | None) -> None:
+    def declare(self) -> None:
         # With one bit from each run, lengths need a firmer prior, and borders are mostly smooth.
-        wide = length_prior(columns)
-        prior = Prior(wide.centre + math.log(3), 1.0, wide.low, wide.high)
-        start = {"log_length": [prior.centre], "log_variance": [LOG_VARIANCE_PRIOR.centre]}
-        start |= parameters or {}
-        super().__init__("matern52", columns, start)
-        self.log_variance = tensor(start["log_variance"])
-        self.free = {
-            "log_length": (self.kernel.raw_lengthscale, prior),
-            "log_variance": (self.log_variance, LOG_VARIANCE_PRIOR),
-        }
+        prior = Prior(math.log(0.9 * math.sqrt(self.columns)), 1, -6, 9)
+        self.log_length = self.parameter("log_length", self.columns, prior)
+        self.log_variance = self.parameter("log_variance", 1, LOG_VARIANCE_PRIOR)
 
-    def __call__(self, a: Tensor, b: Tensor) -> Tensor:
-        return self.log_variance.exp() * super().__call__(a, b) + 4
+    def pair(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.log_variance.exp() * super().pair(a, b) + 4
 
-    def diagonal(self, x: Tensor) -> Tensor:
-        return self.log_variance.exp() * super().diagonal(x) + 4
+    def variance(self, features: Tensor) -> Tensor:
+        return self.log_variance.exp() * super().variance(features) + 4
 
 
 class _Sites:
@@ -107,8 +100,8 @@ class _Sites:
 
     def __init__(self, covariance: Covariance, x: Tensor, labels: np.ndarray) -> None:
         self.covariance, self.x, self.signs = covariance, x, tensor(2.0 * labels - 1)
-        self.values = self.signs * covariance.diagonal(x).sqrt() / 2
-        self.precisions = 1 / covariance.diagonal(x)
+        self.values = self.signs * covariance.variance(x).sqrt() / 2
+        self.precisions = 1 / covariance.variance(x)
 
     def cost(self) -> tuple[float, Tensor]:
         """Update all sites at once until they settle; return minus the log evidence."""

@@ -17,7 +17,8 @@ class Field:
     def __init__(self, posterior: Posterior, x: Tensor) -> None:
         self.posterior, self.x = posterior, x
         self.mean = x.new_zeros(len(x))
-        self.variance = posterior.covariance.diagonal(x)
+        self.features = posterior.covariance.features(x)
+        self.variance = posterior.covariance.variance(self.features)
         self._observed = 0
         self._supposed: list[bytes] = []
         self._rows = x.new_empty((0, len(x)))  # L^-1 K(posterior.x, x), with room to grow
@@ -52,7 +53,9 @@ class Field:
         """
         if self._covariance is None or len(self._covariance) != len(weights):
             rows = self._rows[: self._observed + len(self._supposed)]
-            self._covariance = self.posterior.covariance(self.x[: len(weights)], self.x)
+            self._covariance = self.posterior.covariance.pair(
+                self.features[: len(weights)], self.features
+            )
             self._shift_covariance(rows, -1)
         total = self.x.new_zeros(len(self.x))
         # In slices that stay in the processor's cache.
@@ -68,7 +71,7 @@ class Field:
         factor = self.posterior.factor
         for low in range(start, end, 256):
             high = min(low + 256, end)
-            cross = self.posterior.covariance(self.posterior.x[low:high], self.x)
+            cross = self.posterior.covariance.pair(self.posterior.features[low:high], self.features)
             cross.addmm_(factor[low:high, :low], self._rows[:low], alpha=-1)
             corner = factor[low:high, low:high]
             self._rows[low:high] = torch.linalg.solve_triangular(corner, cross, upper=False)

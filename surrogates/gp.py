@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from leadline.surrogates.calibration import Neighbours
+from leadline.surrogates.catalogue import covariance_named
 from leadline.surrogates.field import Field
-from leadline.surrogates.kernels import Covariance, tensor
+from leadline.surrogates.kernels import tensor
 from leadline.surrogates.posterior import BLOCK_ROWS, Posterior
 from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, OutputFit
+from leadline.surrogates.twins import noise_share
 
 SURPRISES_KEPT = 24
 # A result twenty deviations from its forecast shows that the hyperparameters are wrong.
@@ -25,10 +27,11 @@ class GaussianProcess:
 
     def __init__(self, fit: OutputFit, x: np.ndarray, y: np.ndarray) -> None:
         self.fit, self.transform = fit, fit.transform
-        self.covariance = Covariance(fit.kernel, x.shape[1], fit.parameters)
+        self.covariance = covariance_named(fit.kernel, x.shape[1], fit.parameters)
         self.posterior = Posterior(self.covariance, x.shape[1])
         self.surprises = deque(fit.surprises, maxlen=SURPRISES_KEPT)
         self.contradicted = False
+        self.noise_share = noise_share(fit.twins, fit.twin_share)
         self.posterior.observe(*self._usable(x, y), fit.noise)
 
     def observe(self, x: np.ndarray, y: np.ndarray) -> None:
@@ -53,7 +56,7 @@ class GaussianProcess:
         for points in tensor(x).split(BLOCK_ROWS):
             mean, variance = self.posterior.predict(points)
             inflation = self.inflation(Neighbours(self.covariance.stretch(points)))
-            blocks.append(self.calibrated(mean, variance, inflation))
+            blocks.append(self.calibrated(mean, variance + self.fit.noise, inflation))
         return np.concatenate(blocks)
 
     def leave_one_out(self) -> np.ndarray:
@@ -63,7 +66,9 @@ class GaussianProcess:
 
     def inflation(self, neighbours: Neighbours) -> Tensor:
         """The factor by which leave-one-out errors near some points exceed the GP's variance."""
-        neighbours.update(self.covariance.stretch(self.posterior.x[: self.posterior.observed]))
+        neighbours.update(
+            self.posterior.features[: self.posterior.observed, : self.covariance.width]
+        )
         errors, variances = self.posterior.leave_one_out()
         return neighbours.inflation(errors.square() / (self.fit.variance * variances))
 
@@ -71,7 +76,7 @@ class GaussianProcess:
         """The deviation in the user's units, from the posterior's mean and variance."""
         # Leave-one-out errors flatter a model that was fitted to them; forecasts do not.
         optimism = max(1.0, sum(self.surprises) / max(1, len(self.surprises)))
-        total = self.fit.variance * (variance + self.fit.noise) * inflation * optimism
+        total = self.fit.variance * variance * inflation * optimism
         return self.transform.deviation(self.fit.mean + mean.numpy(), total.numpy())
 
     def _usable(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -120,9 +125,17 @@ class Outlook:
         return self.transform.inverse(self.mean)
 
     @property
-    def deviation(self) -> np.ndarray:
-        """In the user's units, calibrated, and from finished results only."""
-        return self.model.calibrated(self._field.mean, self._field.variance, self._inflation)
+    def error(self) -> np.ndarray:
+        """The expected miss in the user's units, from finished results only and without noise."""
+        detail = self.model.fit.noise * (1 - self.model.noise_share)
+        variance = self._field.variance + detail
+        return self.model.calibrated(self._field.mean, variance, self._inflation)
+
+    @property
+    def scatter(self) -> np.ndarray:
+        """The deviation that the model puts down to noise, in the user's units."""
+        fit = self.model.fit
+        return self.transform.slope(self.mean) * np.sqrt(fit.variance * fit.noise)
 
     def variance_reduction(self, weights: np.ndarray) -> np.ndarray:
         """What a run at each point would take off `weights @ variance[: len(weights)]`."""

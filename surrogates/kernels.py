@@ -1,11 +1,11 @@
-"""The GPyTorch kernels, and the priors on their parameters.
+"""The stationary GPyTorch kernels that all the others are built from, and their parameters' priors.
 
 Kernels are called through `forward` and factorised by `Posterior`. GPyTorch's global settings, its
 noise floor, its variance clamps and its switch to iterative solves therefore never apply.
 """
 
+import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ from torch import Tensor
 
 from leadline.surrogates.snapshot import Parameters
 
+SMOOTHNESS = {"matern32": 1.5, "matern52": 2.5, "rbf": math.inf}
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -23,53 +25,79 @@ class Prior:
 
     centre: float
     width: float
-    low: float
-    high: float
-
-
-def length_prior(columns: int) -> Prior:
-    # Distances in the cube grow as the root of its dimension (Hvarfner, Hellsten and Nardi 2024).
-    return Prior(math.log(0.3 * math.sqrt(columns)), 2.0, math.log(2e-3), math.log(1e4))
+    low: float = -40
+    high: float = 40
 
 
 def tensor(values: object) -> Tensor:
     return torch.tensor(np.asarray(values), dtype=torch.float64, device="cpu")
 
 
+@functools.cache
+def unit_kernel(shape: str) -> Kernel:
+    """A kernel with length scale 1. Covariances scale and warp the points instead."""
+    smoothness, positive = SMOOTHNESS[shape], Positive(torch.exp, torch.log)
+    options = {"ard_num_dims": 2, "lengthscale_constraint": positive}
+    with torch.inference_mode(False):
+        kernel = RBFKernel(**options) if shape == "rbf" else MaternKernel(smoothness, **options)
+        # One length for any number of columns, yet on GPyTorch's path for differentiable points.
+        kernel.raw_lengthscale.data = tensor([[0.0]])
+    return kernel.requires_grad_(False)
+
+
 class Covariance:
-    """A GPyTorch kernel in float64, with the priors of its free parameters.
+    """A stationary covariance with one length scale per column, and the base of all the others.
+
+    A covariance maps points to `features`, which are cached, and pairs those. The first `width`
+    features are coordinates in which nearby points are correlated.
 
     Args:
-        name: A key of `KERNELS`.
+        shape: A key of `SMOOTHNESS`.
         columns: The number of embedded coordinates.
-        parameters: Unconstrained values by name. Those missing start at their priors' centres.
+        parameters: Unconstrained values by name. Those missing take their starting values.
     """
 
-    def __init__(self, name: str, columns: int, parameters: Parameters | None = None) -> None:
-        on_log_scale = Positive(transform=torch.exp, inv_transform=torch.log)
-        self.kernel = KERNELS[name](ard_num_dims=columns, lengthscale_constraint=on_log_scale)
-        self.kernel.to(device="cpu", dtype=torch.float64).requires_grad_(False)
-        self.free = {"log_length": (self.kernel.raw_lengthscale, length_prior(columns))}
-        for key, (value, prior) in self.free.items():
-            value.copy_(tensor((parameters or {}).get(key, prior.centre)))
+    def __init__(self, shape: str, columns: int, parameters: Parameters | None = None) -> None:
+        self.kernel, self.columns, self.width = unit_kernel(shape), columns, columns
+        self.free: dict[str, tuple[Tensor, Prior]] = {}
+        self._given = parameters or {}
+        self.declare()
 
-    def __call__(self, a: Tensor, b: Tensor) -> Tensor:
+    def declare(self) -> None:
+        """Make the free parameters."""
+        # Distances in the cube grow as the root of its dimension (Hvarfner et al. 2024).
+        centre = math.log(0.3 * math.sqrt(self.columns))
+        prior = Prior(centre, 2, math.log(2e-3), math.log(1e4))
+        self.log_length = self.parameter("log_length", self.columns, prior)
+
+    def parameter(self, name: str, size: int, prior: Prior, start: float | None = None) -> Tensor:
+        value = tensor(self._given.get(name, [prior.centre if start is None else start] * size))
+        self.free[name] = (value, prior)
+        return value
+
+    def features(self, x: Tensor) -> Tensor:
+        return (x - 0.5) * (-self.log_length).exp()
+
+    def pair(self, a: Tensor, b: Tensor) -> Tensor:
+        """(n, m) covariances, from features."""
         return self.kernel.forward(a, b)
 
-    def diagonal(self, x: Tensor) -> Tensor:
-        return x.new_ones(len(x))
+    def variance(self, features: Tensor) -> Tensor:
+        """(n,) variances, from features. They are about 1 on average."""
+        return features.new_ones(len(features))
+
+    def penalty(self, x: Tensor) -> Tensor:
+        """Minus the log of a prior that depends on where the results lie."""
+        return x.new_zeros(())
+
+    def __call__(self, a: Tensor, b: Tensor) -> Tensor:
+        features = self.features(a)
+        return self.pair(features, features if b is a else self.features(b))
 
     def stretch(self, x: Tensor) -> Tensor:
-        """Coordinates in which equal distances mean equal correlations."""
-        return x / self.kernel.lengthscale
+        """Coordinates in which a distance of 1 is about one length scale."""
+        return self.features(x)[:, : self.width]
 
     @property
     def parameters(self) -> Parameters:
-        return {key: value.flatten().tolist() for key, (value, _) in self.free.items()}
-
-
-KERNELS: dict[str, Callable[..., Kernel]] = {
-    "matern52": lambda **options: MaternKernel(nu=2.5, **options),
-    "rbf": RBFKernel,
-    "matern32": lambda **options: MaternKernel(nu=1.5, **options),
-}
+        return {name: value.tolist() for name, (value, _) in self.free.items()}

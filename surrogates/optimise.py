@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
@@ -14,6 +15,9 @@ from leadline.surrogates.kernels import Prior, tensor
 
 # Below this many rows, torch's threads cost more than they save.
 ROWS_FOR_THREADS = 1500
+# A gain in log likelihood below which a search ends.
+TOLERANCE = 0.01
+OFFSET = 1e5
 
 
 @contextlib.contextmanager
@@ -32,50 +36,60 @@ def numerics(rows: int) -> Iterator[None]:
 def minimise(
     cost: Callable[[], tuple[float, Tensor]],
     free: Iterable[tuple[Tensor, Prior]],
-    rows: int,
     steps: int,
+    scales: np.ndarray | float = 0.3,
 ) -> float:
     """Set the `free` tensors to the minimum of a cost plus their priors' penalty, and return it.
 
     `cost` returns its value and a scalar with the same gradient, which spares autograd the
-    factorisation. The search starts from the tensors' present values.
+    factorisation. The search starts from the tensors' present values. `scales` says for each entry
+    about how far it can move before the cost changes by 1.
     """
     values, priors = zip(*free, strict=True)
-    sizes = [value.numel() for value in values]
-    centre, width, low, high = np.repeat(
-        [[prior.centre, prior.width, prior.low, prior.high] for prior in priors], sizes, axis=0
-    ).T
-    best = (np.inf, torch.cat([value.flatten() for value in values]).numpy().clip(low, high))
+    sizes = [len(value) for value in values]
+    centre, width, low, high = np.repeat([astuple(each) for each in priors], sizes, axis=0).T
+    start = torch.cat(values).numpy().clip(low, high)
+    best, first = (np.inf, start), None
 
     def assign(vector: np.ndarray) -> None:
         for value, part in zip(values, tensor(vector).split(sizes), strict=True):
-            value.data.copy_(part.view_as(value))
+            value.data.copy_(part)
 
-    def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        nonlocal best
+    def objective(move: np.ndarray) -> tuple[float, np.ndarray]:
+        nonlocal best, first
+        vector = start + scales * move
         assign(vector)
         total, stand_in = cost()
-        slopes = torch.cat([each.flatten() for each in torch.autograd.grad(stand_in, values)])
+        slopes = torch.cat(torch.autograd.grad(stand_in, values)).numpy()
         offset = (vector - centre) / width
         total += offset @ offset / 2
         if total < best[0]:
-            best = (total, vector.copy())
-        # Per row, so that the first step and the tolerances suit any amount of data.
-        return total / rows, (slopes.numpy() + offset / width) / rows
+            best = (total, vector)
+        first = total if first is None else first
+        # Offset so that SciPy's relative tolerance acts as an absolute one.
+        return total - first - OFFSET, scales * (slopes + offset / width)
 
-    for value in values:
-        value.requires_grad_(True)
+    options = {"maxiter": steps, "maxfun": steps + 8, "maxls": 8, "ftol": TOLERANCE / OFFSET}
+    bounds = Bounds((low - start) / scales, (high - start) / scales)
     # SciPy's BLAS threads spin between calls, and would starve torch's.
-    with torch.enable_grad(), _thread_pools().limit(limits=1, user_api="blas"):
-        limits = {"maxiter": steps, "maxfun": steps + 10, "maxls": 6, "ftol": 3e-5, "gtol": 1e-4}
-        bounds = list(zip(low, high, strict=True))
-        minimize(objective, best[1], jac=True, method="L-BFGS-B", bounds=bounds, options=limits)
-    for value in values:
-        value.requires_grad_(False)
+    with differentiable(values), _thread_pools().limit(limits=1, user_api="blas"):
+        minimize(objective, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     if not np.isfinite(best[0]):
         raise FloatingPointError("The marginal likelihood is not finite.")
     assign(best[1])
     return float(best[0])
+
+
+@contextlib.contextmanager
+def differentiable(values: Sequence[Tensor]) -> Iterator[None]:
+    for value in values:
+        value.requires_grad_(True)
+    try:
+        with torch.enable_grad():
+            yield
+    finally:
+        for value in values:
+            value.requires_grad_(False)
 
 
 @functools.cache

@@ -1,19 +1,13 @@
 """An exact GP posterior whose Cholesky factor grows by rows, so nothing is factorised twice."""
 
-from typing import Protocol
-
 import torch
 from torch import Tensor
+
+from leadline.surrogates.kernels import Covariance
 
 # Rows are taken in, and queries answered, in blocks that bound the temporary memory.
 BLOCK_ROWS = 1024
 QUERY_ENTRIES = 2**18
-
-
-class PriorCovariance(Protocol):
-    def __call__(self, a: Tensor, b: Tensor) -> Tensor: ...
-
-    def diagonal(self, x: Tensor) -> Tensor: ...
 
 
 class Posterior:
@@ -23,9 +17,10 @@ class Posterior:
     variance does not depend on the values seen, so pending points need no invented outputs.
     """
 
-    def __init__(self, covariance: PriorCovariance, columns: int) -> None:
+    def __init__(self, covariance: Covariance, columns: int) -> None:
         self.covariance = covariance
         self.x = torch.empty((0, columns), dtype=torch.float64, device="cpu")
+        self.features = covariance.features(self.x)
         self.observed = 0
         self.supposed: list[bytes] = []
         self.y = self.x.new_empty(0)
@@ -51,17 +46,19 @@ class Posterior:
             self._append(x[kept:], x.new_full((len(x) - kept,), noise))
 
     def mean(self, x: Tensor) -> Tensor:
-        known = self.x[: self.observed]
         blocks = x.split(max(64, QUERY_ENTRIES // max(1, self.observed)))
-        return torch.cat([self._weights @ self.covariance(known, block) for block in blocks])
+        crosses = (self._cross(self.covariance.features(block)) for block in blocks)
+        return torch.cat([self._weights @ cross for cross in crosses])
 
     def predict(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the noise-free variance given the observed rows alone."""
         means, variances = [], []
-        for block in x.split(BLOCK_ROWS):
-            cross = self.covariance(self.x[: self.observed], block)
+        for features in map(self.covariance.features, x.split(BLOCK_ROWS)):
+            cross = self._cross(features)
             means.append(self._weights @ cross)
-            variances.append(self.covariance.diagonal(block) - self._solve(cross).square().sum(0))
+            variances.append(
+                self.covariance.variance(features) - self._solve(cross).square().sum(0)
+            )
         return torch.cat(means), torch.cat(variances).clamp_min(0)
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
@@ -70,6 +67,9 @@ class Posterior:
         Rasmussen and Williams 2006, eq. 5.12.
         """
         return self._weights / self._precision, 1 / self._precision
+
+    def _cross(self, features: Tensor) -> Tensor:
+        return self.covariance.pair(self.features[: self.observed], features)
 
     def _observe_block(self, x: Tensor, y: Tensor, noise: Tensor) -> None:
         old, new = self.observed, self.observed + len(x)
@@ -91,7 +91,8 @@ class Posterior:
     def _append(self, x: Tensor, noise: Tensor) -> None:
         old, new = len(self.x), len(self.x) + len(x)
         self.x = torch.cat([self.x, x])
-        covariances = self.covariance(self.x, x)
+        self.features = torch.cat([self.features[:old], self.covariance.features(x)])
+        covariances = self.covariance.pair(self.features[old:], self.features).T
         cross = self._solve(covariances[:old])
         remainder = covariances[old:] - cross.T @ cross
         remainder.diagonal().clamp_min_(0).add_(noise)

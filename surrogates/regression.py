@@ -1,108 +1,83 @@
-"""Choosing and fitting the GP of one output by marginal likelihood."""
+"""Choosing the GP of one output: challengers take turns against the last fit."""
 
+import dataclasses
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from leadline.surrogates.kernels import KERNELS, Covariance, Prior, tensor
-from leadline.surrogates.optimise import minimise
-from leadline.surrogates.posterior import cholesky
-from leadline.surrogates.snapshot import OutputFit
-from leadline.surrogates.transforms import Transform, transforms_for
+from leadline.problem.goals import Measure
+from leadline.surrogates.catalogue import ENTRANTS, PLAIN, Entrant
+from leadline.surrogates.contest import STARTING_NOISE, Contest
+from leadline.surrogates.snapshot import OutputFit, Recipe
+from leadline.surrogates.transforms import transforms_for
 
 MAX_FIT_ROWS = 2_000
-MAX_CONTEST_ROWS = 400
-STARTING_NOISE = 1e-4
+MAX_CONTEST_ROWS = 300
+# Bounds rows^2 x columns, which the per-input covariances cost in time and memory.
+MAX_FIT_ENTRIES = 8e6
+# Each entrant has a turn whenever the data has grown by this factor.
+ROUND_GROWTH = 1.35
+# With less data than this, plus one row for each column, only the plain kernels compete.
+LEAST_ROWS = 16
+# The power of the output in which errors are compared. With no goal, it lies between the others.
+POWERS: dict[Measure | None, float] = {"nrmse": 1, "rmse": 1, None: 0.5, "relative": 0.01}
 
 
 def fit_output(
-    x: np.ndarray, y: np.ndarray, previous: OutputFit | None, contest: bool
+    x: np.ndarray,
+    y: np.ndarray,
+    recipe: Recipe,
+    previous: OutputFit | None = None,
+    previous_rows: int = 0,
+    contradicted: bool = False,
 ) -> OutputFit:
     """Fit the values `y` at the embedded points `x`.
 
-    The previous fit is the starting point. With `contest`, or if it no longer suits the data,
-    every kernel and transform competes with it.
+    Args:
+        previous: A fit to the first `previous_rows` of them, to start from.
+        contradicted: Whether a later value lay far outside the previous fit's forecast.
     """
-    transforms = {each.kind: each for each in transforms_for(y)}
-    if transforms["linear"].is_constant:
-        parameters = Covariance("matern52", x.shape[1]).parameters
-        return OutputFit("matern52", parameters, transforms["linear"], 0, 1, STARTING_NOISE)
+    transforms = transforms_for(y)
+    linear = transforms["linear"]
+    if linear.is_constant:
+        return OutputFit("matern52", {}, linear, 0, 1, STARTING_NOISE)
     if previous and (previous.transform.is_constant or previous.transform.kind not in transforms):
         previous = None
-    if previous is None or contest:
-        rows = _spread_rows(len(y), MAX_CONTEST_ROWS)
-        entrants: list[tuple[str, Transform, OutputFit | None]] = [
-            (kernel, transform, None) for kernel in KERNELS for transform in transforms.values()
-        ]
-        if previous:
-            entrants.append((previous.kernel, transforms[previous.transform.kind], previous))
-        fits = [_fit(x[rows], y[rows], len(y), *entrant) for entrant in entrants]
-        previous = min(fits, key=lambda each: each[0])[1]
-        if len(rows) == len(y):
-            return previous
-    rows = _spread_rows(len(y), MAX_FIT_ROWS)
-    transform = transforms[previous.transform.kind]
-    return _fit(x[rows], y[rows], len(y), previous.kernel, transform, previous)[1]
+    field = PLAIN if recipe.stationary or len(y) < LEAST_ROWS + x.shape[1] else ENTRANTS
+    entrants, power = _due(field, len(y), previous_rows if previous else 0), POWERS[recipe.measure]
+    most_rows = min(MAX_FIT_ROWS, int(math.sqrt(MAX_FIT_ENTRIES / x.shape[1])))
+    contest_rows = min(MAX_CONTEST_ROWS, most_rows)
+    contest = Contest(x, y, contest_rows)
+    if previous:
+        contest.defend(previous, transforms[previous.transform.kind])
+    if previous and contradicted:
+        # With room for noise, the parameters can slide to where the new result fits.
+        loosened = dataclasses.replace(previous, noise=max(1e3 * previous.noise, 1e-5))
+        contest.defend(loosened, transforms[previous.transform.kind])
+        entrants += [each for each in field if each.kernel in (previous.kernel, PLAIN[0].kernel)]
+    if PLAIN[0] in entrants:
+        for transform in transforms.values():
+            contest.challenge(PLAIN[0], transform)
+            if previous and transform.kind != previous.transform.kind:
+                contest.defend(previous, transform)
+    leading = contest.winner(power).transform
+    for entrant in dict.fromkeys(each for each in entrants if each != PLAIN[0]):
+        # Structure that is exact in the user's units, such as a polynomial, is lost on other scales.
+        for transform in dict.fromkeys([leading, linear]):
+            contest.challenge(entrant, transform)
+    winner = contest.winner(power)
+    if len(y) <= contest_rows:
+        return winner
+    final = Contest(x, y, most_rows)
+    final.defend(winner, winner.transform)
+    return final.winner(power)
 
 
-def _spread_rows(count: int, most: int) -> np.ndarray:
-    """At most `most` row numbers. Random, since every k-th Sobol point fills only a slab."""
-    return np.sort(np.random.default_rng(count).permutation(count)[:most])
-
-
-def _fit(
-    x: np.ndarray,
-    y: np.ndarray,
-    total_rows: int,
-    kernel: str,
-    transform: Transform,
-    start: OutputFit | None,
-) -> tuple[float, OutputFit]:
-    """Return the negative log posterior in the user's units, and the fit that attains it."""
-    covariance = Covariance(kernel, x.shape[1], start.parameters if start else None)
-    log_noise = tensor([math.log(start.noise if start else STARTING_NOISE)])
-    # The floor is what rounding in an n x n factorisation needs, and no more.
-    floor = math.log(1e-14 * max(100, total_rows))
-    noise_prior = Prior(math.log(1e-8), 10.0, floor, math.log(100))
-    latent = transform.forward(y)
-    likelihood = _ProfileLikelihood(covariance, log_noise, tensor(x), tensor(latent))
-    free = [*covariance.free.values(), (log_noise, noise_prior)]
-    cost = minimise(likelihood.cost, free, len(y), steps=25 if start else 50)
-    likelihood.cost()
-    fit = OutputFit(
-        kernel,
-        covariance.parameters,
-        transform,
-        likelihood.mean,
-        likelihood.variance,
-        float(log_noise.exp()),
-    )
-    return cost + float(np.log(transform.slope(latent)).sum()), fit
-
-
-class _ProfileLikelihood:
-    """The likelihood with the constant mean and the variance at their closed-form optima."""
-
-    def __init__(self, covariance: Covariance, log_noise: Tensor, x: Tensor, y: Tensor) -> None:
-        self.covariance, self.log_noise, self.x = covariance, log_noise, x
-        self.ones_and_y = torch.stack([torch.ones_like(y), y], dim=1)
-        self.mean, self.variance = 0.0, 1.0
-
-    def cost(self) -> tuple[float, Tensor]:
-        rows = len(self.x)
-        signal, noise = self.covariance(self.x, self.x), self.log_noise.exp()
-        with torch.no_grad():
-            matrix = signal.clone()
-            matrix.diagonal().add_(noise)
-            factor = cholesky(matrix, float(noise))
-            ones, y = torch.linalg.solve_triangular(factor, self.ones_and_y, upper=False).T
-            self.mean = float(ones @ y / (ones @ ones))
-            residual = y - self.mean * ones
-            self.variance = max(float(residual @ residual) / rows, 1e-30)
-            value = rows * math.log(self.variance) / 2 + float(factor.diagonal().log().sum())
-            weights = torch.linalg.solve_triangular(factor.T, residual[:, None], upper=True)[:, 0]
-            # d cost = tr((K^-1 - w w^T / variance) dK) / 2 (Rasmussen and Williams 2006, eq. 5.9).
-            slope = torch.cholesky_inverse(factor).addr_(weights, weights, alpha=-1 / self.variance)
-        return value, (slope.T.flatten() @ signal.flatten() + slope.trace() * noise.sum()) / 2
+def _due(field: list[Entrant], rows: int, previous_rows: int) -> list[Entrant]:
+    """Those whose turn has come. Their turns are staggered, so that no fit takes long."""
+    if not previous_rows:
+        return list(field)
+    before, now = (math.log(count, ROUND_GROWTH) for count in (previous_rows, rows))
+    phases = np.arange(len(field)) / len(field)
+    due = np.floor(before + phases) < np.floor(now + phases)
+    return [entrant for entrant, is_due in zip(field, due, strict=True) if is_due]

@@ -14,6 +14,7 @@ from leadline.problem.observations import Observations
 Regressor = Any
 
 FOLDS = 10
+GPS = ("gp", "stationary-gp")
 
 
 def as_surrogate(surrogate: Regressor | str) -> Regressor | None:
@@ -24,8 +25,8 @@ def as_surrogate(surrogate: Regressor | str) -> Regressor | None:
         from leadline.surrogates.committee import Committee
 
         return Committee()
-    if surrogate != "gp":
-        raise InputError(unknown_name("surrogate", surrogate, ("gp", "committee")))
+    if surrogate not in GPS:
+        raise InputError(unknown_name("surrogate", surrogate, (*GPS, "committee")))
     return None
 
 

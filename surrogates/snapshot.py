@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from leadline.problem.goals import Measure
 from leadline.problem.observations import Observations
 from leadline.surrogates.transforms import Transform
 
@@ -14,6 +15,19 @@ Parameters = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """How GPs are chosen.
+
+    Attributes:
+        measure: That of the goal, by which transforms are compared.
+        stationary: Only the two plain kernels compete.
+    """
+
+    measure: Measure | None = None
+    stationary: bool = False
+
+
+@dataclass(frozen=True)
 class OutputFit:
     """The GP of one output: `mean + sqrt(variance) * (f + noise)` on the transform's scale.
 
@@ -21,6 +35,8 @@ class OutputFit:
         noise: The noise's variance as a share of `variance`.
         surprises: How far recent results lay from what was predicted before they were known:
             squared errors over predicted variances, oldest first.
+        twins: The number of pairs of results at all but the same point.
+        twin_share: Their variance as a share of the noise's.
     """
 
     kernel: str
@@ -30,6 +46,8 @@ class OutputFit:
     variance: float
     noise: float
     surprises: tuple[float, ...] = ()
+    twins: int = 0
+    twin_share: float = 0.0
 
 
 @dataclass(frozen=True)

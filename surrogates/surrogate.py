@@ -1,7 +1,6 @@
 """All the models of a campaign: fitting them to a snapshot, and rebuilding them from one."""
 
 import dataclasses
-import math
 
 import numpy as np
 
@@ -12,38 +11,49 @@ from leadline.surrogates.gp import GaussianProcess
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.optimise import numerics
 from leadline.surrogates.regression import fit_output
-from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Snapshot
-
-# Kernels and transforms compete afresh each time that the data has grown by this factor.
-CONTEST_GROWTH = 1.4
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, OutputFit, Recipe, Snapshot
+from leadline.surrogates.twins import compare_twins
 
 
 def fit_snapshot(
-    observations: Observations, names: tuple[str, ...], previous: Snapshot | None, gps: bool = True
+    observations: Observations,
+    names: tuple[str, ...],
+    previous: Snapshot | None,
+    recipe: Recipe | None,
 ) -> Snapshot:
-    """Fit a classifier to each pattern of failure, and with `gps` a GP to each output named."""
+    """Fit a classifier to each pattern of failure and, given a recipe, a GP to each output named."""
     previous = previous or Snapshot(0)
     count, valid = len(observations), observations.valid
     x = observations.space.embed(observations.x)
-    rounds = [int(math.log(max(n, 1), CONTEST_GROWTH)) for n in (previous.count, count)]
     outputs, presence, validity = {}, {}, None
     with numerics(count):
-        for name in names if gps else ():
+        for name in names:
             y = observations.values(name)
-            rows = np.flatnonzero(np.isfinite(y))[:MAX_MODEL_RESULTS]
-            earlier = previous.outputs.get(name)
-            fit = fit_output(x[rows], y[rows], earlier, contest=rounds[0] != rounds[1])
-            if earlier and not earlier.transform.is_constant:
-                model = GaussianProcess(earlier, x[: previous.count], y[: previous.count])
-                model.observe(x[previous.count :], y[previous.count :])
-                fit = dataclasses.replace(fit, surprises=tuple(model.surprises))
-            outputs[name] = fit
-        for name in filter(observations.has_gaps, names):
-            labels = np.isfinite(observations.values(name)[valid])
-            presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
+            if recipe:
+                outputs[name] = _refit(x, y, previous.outputs.get(name), previous.count, recipe)
+            if observations.has_gaps(name):
+                labels = np.isfinite(y[valid])
+                presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
         if observations.failures:
             validity = fit_classifier(x, valid, previous.validity)
     return Snapshot(count, outputs, validity, presence)
+
+
+def _refit(
+    x: np.ndarray, y: np.ndarray, earlier: OutputFit | None, fitted: int, recipe: Recipe
+) -> OutputFit:
+    """Fit one output, and carry over how well the `earlier` fit forecast the later results."""
+    surprises: tuple[float, ...] = ()
+    contradicted = False
+    if earlier and not earlier.transform.is_constant:
+        model = GaussianProcess(earlier, x[:fitted], y[:fitted])
+        model.observe(x[fitted:], y[fitted:])
+        surprises, contradicted = tuple(model.surprises), model.contradicted
+        del model
+    rows = np.flatnonzero(np.isfinite(y))[:MAX_MODEL_RESULTS]
+    fit = fit_output(x[rows], y[rows], recipe, earlier, int(np.sum(rows < fitted)), contradicted)
+    twins, share = compare_twins(x[rows], fit.transform.forward(y[rows]), fit.variance * fit.noise)
+    return dataclasses.replace(fit, surprises=surprises, twins=twins, twin_share=share)
 
 
 class Surrogate:

@@ -5,16 +5,21 @@ from typing import Literal
 
 import numpy as np
 
-# Over a narrower range a logarithm is nearly a straight line, and only costs digits.
-LEAST_RATIO_FOR_LOG = 1.5
+Kind = Literal["linear", "root", "log"]
+
+# Over a narrower range a root or logarithm is nearly a straight line, and only costs digits.
+LEAST_RATIO = 1.5
 ROUNDING = 8 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
 class Transform:
-    """`(y - centre) / spread`, or `log(y / centre) / spread`. A constant output has no spread."""
+    """`y - centre`, `cbrt(y / centre) - 1` or `log(y / centre)`, divided by `spread`.
 
-    kind: Literal["linear", "log"]
+    A constant output has no spread.
+    """
+
+    kind: Kind
     centre: float
     spread: float
 
@@ -26,43 +31,56 @@ class Transform:
         """Which values the model's scale can express. NaN is never covered."""
         if self.is_constant:
             return np.abs(y - self.centre) <= ROUNDING * abs(self.centre)
-        return np.sign(y) == np.sign(self.centre) if self.kind == "log" else np.isfinite(y)
+        return np.isfinite(y) if self.kind == "linear" else np.sign(y) == np.sign(self.centre)
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         if self.is_constant:
             return np.zeros_like(y)
         if self.kind == "log":
             return (np.log(np.abs(y)) - np.log(abs(self.centre))) / self.spread
+        if self.kind == "root":
+            return (np.cbrt(y / self.centre) - 1) / self.spread
         return (y - self.centre) / self.spread
 
     def inverse(self, latent: np.ndarray) -> np.ndarray:
         if self.kind == "log":
             return self.centre * np.exp((self.spread * latent).clip(-700, 150))
+        if self.kind == "root":
+            return self.centre * (1 + self.spread * latent) ** 3
         return self.centre + self.spread * latent
 
     def slope(self, latent: np.ndarray) -> np.ndarray:
         """The size of `inverse`'s derivative."""
         if self.kind == "log":
             return self.spread * np.abs(self.inverse(latent))
+        if self.kind == "root":
+            return 3 * self.spread * abs(self.centre) * ((1 + self.spread * latent) ** 2 + 1e-30)
         return np.full_like(latent, self.spread)
 
     def deviation(self, latent: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The root-mean-square miss of `inverse(latent)`, if the truth is normal around it."""
-        if self.kind == "linear":
-            return self.spread * np.sqrt(variance)
-        log_variance = np.minimum(self.spread**2 * variance, 25)
-        squared_share = np.expm1(2 * log_variance) - 2 * np.expm1(log_variance / 2)
-        return np.abs(self.inverse(latent)) * np.sqrt(squared_share)
+        v = self.spread**2 * variance
+        if self.kind == "log":
+            # Beyond a factor of e, the normal tail would decide the answer, and it is not known.
+            near = np.minimum(v, 1)
+            squared_share = (np.expm1(2 * near) - 2 * np.expm1(near / 2)) * np.maximum(v, 1)
+            return np.abs(self.inverse(latent)) * np.sqrt(squared_share)
+        if self.kind == "root":
+            m = (1 + self.spread * latent) ** 2
+            return abs(self.centre) * np.sqrt(9 * m**2 * v + 45 * m * v**2 + 15 * v**3)
+        return self.spread * np.sqrt(variance)
 
 
-def transforms_for(y: np.ndarray) -> list[Transform]:
+def transforms_for(y: np.ndarray) -> dict[Kind, Transform]:
     """The transforms worth trying on these finite values."""
     size = np.abs(y)
     if np.ptp(y) <= ROUNDING * size.max():
-        return [Transform("linear", float(y[0]), 0.0)]
+        return {"linear": Transform("linear", float(y[0]), 0.0)}
     options = [Transform("linear", float(y.mean()), float((y / size.max()).std() * size.max()))]
-    if (np.all(y > 0) or np.all(y < 0)) and size.max() > LEAST_RATIO_FOR_LOG * size.min():
-        logs = np.log(size)
-        centre = float(np.sign(y[0]) * np.exp(logs.mean()))
-        options.append(Transform("log", centre, float(logs.std())))
-    return options
+    if (np.all(y > 0) or np.all(y < 0)) and size.max() > LEAST_RATIO * size.min():
+        roots, logs = np.cbrt(y), np.log(size)
+        options += [
+            Transform("root", float(roots.mean() ** 3), float(roots.std() / abs(roots.mean()))),
+            Transform("log", float(np.sign(y[0]) * np.exp(logs.mean())), float(logs.std())),
+        ]
+    return {each.kind: each for each in options}

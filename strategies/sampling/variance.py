@@ -1,10 +1,14 @@
 """Strategies that go where the GP is uncertain."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from leadline.strategies.accuracy import yardstick
 from leadline.strategies.base import ScoringStrategy, Situation
 from leadline.strategies.survey import Survey
+
+if TYPE_CHECKING:
+    from leadline.surrogates.gp import Outlook
 
 
 class MaxVariance(ScoringStrategy):
@@ -26,32 +30,12 @@ class Imse(ScoringStrategy):
         total = np.zeros(len(survey.candidates))
         for name, outlook in survey.outlooks().items():
             if not outlook.transform.is_constant:
-                chance = survey.chance(name)
-                weights = self.weights(situation, survey, name, chance[: survey.even])
-                total += chance * outlook.variance_reduction(weights)
+                weights = self.weights(situation, outlook, name, survey.weights_for(name))
+                total += survey.chance(name) * outlook.variance_reduction(weights)
         return total
 
     def weights(
-        self, situation: Situation, survey: Survey, output: str, chance: np.ndarray
+        self, situation: Situation, outlook: "Outlook", output: str, shares: np.ndarray
     ) -> np.ndarray:
-        """How much the variance matters at each of the evenly spread points."""
-        return chance / chance.sum()
-
-
-class Auto(Imse):
-    """Integrated variance in the goal's own measure, weighted by the errors made nearby."""
-
-    def weights(
-        self, situation: Situation, survey: Survey, output: str, chance: np.ndarray
-    ) -> np.ndarray:
-        outlook, even = survey.outlooks()[output], slice(survey.even)
-        measure = situation.goal.measure if situation.goal else "nrmse"
-        scale = yardstick(measure, outlook, chance, situation.observations.values(output))
-        slope = np.minimum(outlook.transform.slope(outlook.mean[even]) / scale, 1e100)
-        local = outlook.inflation[even] * chance / chance.sum()
-        weights = local * slope**2
-        if situation.goal is None and outlook.transform.kind == "log":
-            # Nobody said whether small values matter, so half of the effort goes to each view.
-            variance = outlook.variance[even] + np.finfo(float).tiny
-            weights += local * (weights @ variance) / (local @ variance)
-        return weights
+        """How much the variance matters at each of the points that have these `shares`."""
+        return shares

@@ -115,7 +115,7 @@ def test_load_gives_the_very_model_that_was_judged(monkeypatch):
     with ll.Learner(space, ll.Accuracy(0.01), path="run") as learner:
         result = teach(learner, lambda x, y: smooth(x, y) if x > 0.2 else math.nan, 43).result()
     expected = result.predict(FRESH, return_std=True)
-    monkeypatch.delattr("leadline.surrogates.regression.minimise")
+    monkeypatch.delattr("leadline.surrogates.likelihood.minimise")
     monkeypatch.delattr("leadline.surrogates.classifier.minimise")
     loaded = ll.load("run")
     assert np.array_equal(loaded.predict(FRESH, return_std=True), expected)

@@ -12,6 +12,7 @@ from leadline.surrogates.gp import GaussianProcess
 from leadline.surrogates.influence import ErrorModel, Influence
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.regression import fit_output
+from leadline.surrogates.snapshot import Recipe
 
 X, NEW = uniform(30), uniform(40, seed=2)
 
@@ -25,7 +26,7 @@ Y = front(X) - front(X)[0]  # One value is exactly zero.
 
 @pytest.fixture(scope="module")
 def fit():
-    return fit_output(X, Y, None, contest=True)
+    return fit_output(X, Y, Recipe(stationary=True))
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,89 @@
+"""Covariances that learn which inputs act alone, in pairs, or all together.
+
+Each input has a one-dimensional covariance. Their sum, their products in pairs and their higher
+products each get a weight (Duvenaud, Nickisch and Rasmussen 2011).
+"""
+
+import torch
+from torch import Tensor
+
+from leadline.surrogates.kernels import Covariance, Prior
+from leadline.surrogates.polynomials import legendre
+
+# The (inputs, n, m) intermediate is made in pieces of this size, which stay in the cache.
+PIECE_ENTRIES = 2**17
+
+
+class Anova(Covariance):
+    """A stationary kernel for each input."""
+
+    def declare(self) -> None:
+        super().declare()
+        self.log_share = self.parameter("log_share", self.columns, Prior(0, 3, -20, 5), -1)
+        self._declare_orders()
+
+    def features(self, x: Tensor) -> Tensor:
+        scaled = super().features(x)
+        return torch.cat([scaled * (self.log_share - self.log_share.max()).div(2).exp(), scaled], 1)
+
+    def pair(self, a: Tensor, b: Tensor) -> Tensor:
+        a, total = self._by_input(a), self._by_order(self._mean_variances())
+        pieces = b.split(max(32, PIECE_ENTRIES // (self.columns * max(1, a.shape[1]))))
+        covariances = [self._by_order(self._per_input(a, self._by_input(each))) for each in pieces]
+        return torch.cat(covariances, dim=1) / total
+
+    def _declare_orders(self) -> None:
+        self.log_pairs = self.parameter("log_pairs", 1, Prior(0, 6, -30, 4), -1)
+        self.log_higher = self.parameter("log_higher", 1, Prior(0, 6, -30, 4), -2)
+
+    def _by_input(self, features: Tensor) -> Tensor:
+        """(inputs, n, k) what `_per_input` needs."""
+        each = features.shape[1] // self.columns - 1
+        return features[:, self.width :].view(len(features), self.columns, each).transpose(0, 1)
+
+    def _per_input(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.kernel.forward(a, b) * self._mean_variances()[:, None, None]
+
+    def _mean_variances(self) -> Tensor:
+        return self.log_share.exp()
+
+    def _by_order(self, each: Tensor) -> Tensor:
+        alone = each.sum(0)
+        pairs = (alone.square() - each.square().sum(0)) / 2
+        higher = (1 + each).prod(0) - 1 - alone - pairs
+        return 1 + alone + self.log_pairs.exp() * pairs + self.log_higher.exp() * higher
+
+
+class Polynomial(Anova):
+    """Legendre polynomials for each input, with a learned variance for each degree."""
+
+    DEGREE = 10
+
+    def declare(self) -> None:
+        size = self.columns
+        self.log_share = self.parameter("log_share", size, Prior(-2, 4, -30, 4))
+        self.log_decay = self.parameter("log_decay", size, Prior(-1.5, 1.5, -12, 0))
+        self.log_degree = self.parameter("log_degree", size * self.DEGREE, Prior(0, 2.5, -20, 10))
+        self._declare_orders()
+        self._degrees = torch.arange(1, self.DEGREE + 1, dtype=torch.float64)
+
+    def features(self, x: Tensor) -> Tensor:
+        spectrum, k = self._spectrum(), self._degrees
+        # The mean squared slope of each polynomial gives the length scale of their sum.
+        inverse_lengths = (spectrum @ (2 * k * (k + 1) * (2 * k + 1)) / spectrum.sum()).sqrt()
+        terms = legendre(x, self.DEGREE)[..., 1:] * spectrum.sqrt()
+        return torch.cat([x * inverse_lengths, terms.flatten(1)], dim=1)
+
+    def variance(self, features: Tensor) -> Tensor:
+        each = self._by_input(features).square().sum(-1)
+        return self._by_order(each) / self._by_order(self._mean_variances())
+
+    def _per_input(self, a: Tensor, b: Tensor) -> Tensor:
+        return a @ b.mT
+
+    def _mean_variances(self) -> Tensor:
+        return self._spectrum().sum(1)
+
+    def _spectrum(self) -> Tensor:
+        trend = self.log_share[:, None] + self.log_decay[:, None] * (self._degrees - 1)
+        return (trend + self.log_degree.view(self.columns, -1)).exp()

@@ -1,0 +1,95 @@
+"""Comparing fits of several kernels and transforms to the same results."""
+
+import contextlib
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from leadline.surrogates.catalogue import Entrant, covariance_named
+from leadline.surrogates.likelihood import Likelihood
+from leadline.surrogates.snapshot import OutputFit, Parameters
+from leadline.surrogates.transforms import Transform
+
+# Laplace's approximation counts one optimum, and a flexible kernel has searched among many.
+OCCAM_WEIGHT = 1.5
+# Between transforms, evidence can outweigh a leave-one-out error that is larger by this share.
+EVIDENCE_SAY = 0.5
+STARTING_NOISE = 1e-4
+
+
+@dataclass
+class _Entry:
+    """A finished fit. `cost` is the negative log posterior on the transform's scale."""
+
+    fit: OutputFit
+    likelihood: Likelihood
+    cost: float
+
+    @functools.cached_property
+    def penalty(self) -> float:
+        return OCCAM_WEIGHT * self.likelihood.occam_penalty()
+
+
+class Contest:
+    """Keeps the best fit on each transform's scale, to at most `most_rows` of the results."""
+
+    def __init__(self, x: np.ndarray, y: np.ndarray, most_rows: int) -> None:
+        # At random, since every k-th Sobol point fills only a slab.
+        rows = np.sort(np.random.default_rng(len(y)).permutation(len(y))[:most_rows])
+        self._x, self._y, self._total_rows = x[rows], y[rows], len(y)
+        self._best: dict[Transform, _Entry] = {}
+
+    def defend(self, fit: OutputFit, transform: Transform) -> None:
+        """Enter an earlier fit, brought up to date."""
+        self._enter(fit.kernel, fit.parameters, fit.noise, transform, rounds=3)
+
+    def challenge(self, entrant: Entrant, transform: Transform) -> None:
+        start = entrant.start(self._x, transform.forward(self._y))
+        self._enter(entrant.kernel, start, STARTING_NOISE, transform, rounds=5)
+
+    def winner(self, power: float) -> OutputFit:
+        """The best fit, judged across transforms by its errors in `y ** power`.
+
+        Likelihood alone favours whichever transform is most precise about the smallest values,
+        however badly it misses the large ones.
+        """
+        entries = list(self._best.values())
+        if not entries:
+            raise FloatingPointError("No kernel could be fitted to these results.")
+        if len(entries) == 1:
+            return entries[0].fit
+        rows = len(self._y)
+        penalties = np.array([each.penalty for each in entries])
+        evidence = penalties + [each.cost + self._jacobian(each.fit.transform) for each in entries]
+        errors = penalties + [rows * math.log(self._error(each, power)) for each in entries]
+        scores = errors + np.minimum(evidence - evidence.min(), EVIDENCE_SAY * rows)
+        return entries[scores.argmin()].fit
+
+    def _enter(
+        self, kernel: str, start: Parameters, noise: float, transform: Transform, rounds: int
+    ) -> None:
+        covariance = covariance_named(kernel, self._x.shape[1], start)
+        latent, rival = transform.forward(self._y), self._best.get(transform)
+        likelihood = Likelihood(covariance, self._x, latent, noise, self._total_rows)
+        with contextlib.suppress(FloatingPointError):
+            to_beat = rival.cost + rival.penalty if rival else math.inf
+            cost = likelihood.maximise(rounds, give_up_above=to_beat)
+            mean, variance, noise = likelihood.mean, likelihood.variance, likelihood.noise
+            fit = OutputFit(kernel, covariance.parameters, transform, mean, variance, noise)
+            entry = _Entry(fit, likelihood, cost)
+            if rival is None or (cost < to_beat and cost + entry.penalty < to_beat):
+                self._best[transform] = entry
+
+    def _jacobian(self, transform: Transform) -> float:
+        return float(np.log(transform.slope(transform.forward(self._y))).sum())
+
+    def _error(self, entry: _Entry, power: float) -> float:
+        transform, size = entry.fit.transform, np.abs(self._y).max()
+        left_out = transform.inverse(
+            transform.forward(self._y) - entry.likelihood.left_out_errors()
+        )
+        left_out = left_out.clip(self._y.min(), self._y.max())  # One wild miss must not decide.
+        predicted, actual = (np.sign(y) * np.abs(y / size) ** power for y in (left_out, self._y))
+        return float(np.linalg.norm(predicted - actual)) + 1e-300
