@@ -47,7 +47,7 @@ class Likelihood:
         """Fit the covariance and the noise in place, and return the negative log posterior.
 
         Some parameters are pinned down a million times more tightly than others, so each round
-        scales them anew. It ends early if, at its pace, cost and penalty would not get below the limit.
+        scales them anew. It ends early if cost and penalty are not on their way below the limit.
         """
         cost = math.inf
         for left in reversed(range(rounds)):

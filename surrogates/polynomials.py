@@ -22,7 +22,7 @@ def legendre(x: Tensor, degree: int) -> Tensor:
 
 
 def field_basis(x: Tensor, degree: int) -> Tensor:
-    """(n, terms) all products up to a total degree, the constant first and higher degrees damped."""
+    """(n, terms) all products up to a total degree, the constant first, high degrees damped."""
     powers = field_powers(x.shape[1], degree)
     if degree == 1:
         return torch.cat([x.new_ones((len(x), 1)), legendre(x, 1)[..., 1]], dim=1)

@@ -62,7 +62,7 @@ def fit_output(
                 contest.defend(previous, transform)
     leading = contest.winner(power).transform
     for entrant in dict.fromkeys(each for each in entrants if each != PLAIN[0]):
-        # Structure that is exact in the user's units, such as a polynomial, is lost on other scales.
+        # Structure that is exact in the user's units, such as a polynomial, is lost elsewhere.
         for transform in dict.fromkeys([leading, linear]):
             contest.challenge(entrant, transform)
     winner = contest.winner(power)

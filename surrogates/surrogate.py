@@ -21,7 +21,7 @@ def fit_snapshot(
     previous: Snapshot | None,
     recipe: Recipe | None,
 ) -> Snapshot:
-    """Fit a classifier to each pattern of failure and, given a recipe, a GP to each output named."""
+    """Fit a classifier to each pattern of failure and, given a recipe, a GP to each output."""
     previous = previous or Snapshot(0)
     count, valid = len(observations), observations.valid
     x = observations.space.embed(observations.x)

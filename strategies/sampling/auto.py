@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leadline.problem.inputs import Real
-from leadline.strategies.accuracy import root_mean_square, yardstick
 from leadline.strategies.base import Situation
+from leadline.strategies.measures import root_mean_square, yardstick
 from leadline.strategies.sampling.variance import Imse
 from leadline.strategies.survey import Survey
 from leadline.surrogates.twins import LEAST_TWINS, TWIN_OFFSET

@@ -1,0 +1,29 @@
+"""Errors in a goal's measure."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from leadline.problem.goals import Measure
+
+if TYPE_CHECKING:
+    from leadline.surrogates.gp import Outlook
+
+
+def yardstick(
+    measure: Measure, outlook: "Outlook", weights: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """What an error at each point is divided by. `weights` covers the first points."""
+    if measure == "rmse":
+        return np.ones(len(weights))
+    # Wild extrapolation must not make the errors look small beside it.
+    predictions = outlook.prediction[: len(weights)].clip(np.nanmin(values), np.nanmax(values))
+    size = np.abs(predictions).max() or 1.0
+    if measure == "relative":
+        return np.maximum(np.abs(predictions), 1e-100 * size)
+    spread = root_mean_square((predictions - weights @ predictions) / size, weights)
+    return np.full(len(weights), size * max(spread, 1e-15))
+
+
+def root_mean_square(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.sqrt(np.average(np.minimum(np.abs(values), 1e150) ** 2, weights=weights)))
