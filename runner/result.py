@@ -174,7 +174,9 @@ class Result:
         gps = self._regressor is None and not self._missing
         if snapshot is None or not snapshot.covers(observations, self.outputs, gps):
             # Cut off before its fit, so there is no judged model to be faithful to.
-            snapshot = fit_snapshot(observations, self.outputs, snapshot, Recipe() if gps else None)
+            snapshot = fit_snapshot(
+                observations, self.outputs, snapshot, Recipe() if gps else None, {}
+            )
         return Surrogate(snapshot, observations)
 
 

@@ -44,6 +44,10 @@ class AccuracyJudge:
         self._anchors: dict[str, np.ndarray] = {}
         self._verdict = Verdict(-1)
 
+    def forget_models(self) -> None:
+        """Let go of the last snapshot's factors, before those of the next are made."""
+        self._survey = None
+
     def verdict(self, outputs: tuple[str, ...]) -> Verdict:
         count, snapshot = len(self._observations), self._models.snapshot
         if not (outputs and snapshot and snapshot.covers(self._observations, outputs)):
@@ -52,7 +56,7 @@ class AccuracyJudge:
         with self._models.numerics():
             surrogate = self._models.surrogate()
             assert surrogate
-            if self._survey is None or self._survey.surrogate is not surrogate:
+            if self._survey is None:
                 self._survey, self._verdict = self._new_survey(surrogate, outputs), Verdict(-1)
             if self._verdict.count != count:
                 self._verdict = self._judge(self._survey)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from leadline.problem.observations import Observations
 from leadline.surrogates.regressors import Trained, Training
-from leadline.surrogates.snapshot import Recipe, Snapshot
+from leadline.surrogates.snapshot import Forecasts, Recipe, Snapshot
 
 if TYPE_CHECKING:
     from leadline.strategies.settings import Settings
@@ -44,6 +44,7 @@ class FitRequest:
     names: tuple[str, ...]
     previous: Snapshot | None
     recipe: Recipe | None
+    forecasts: Mapping[str, Forecasts]
     trainings: Mapping[str, Training] = field(default_factory=dict)
 
     def run(self) -> Fit:
@@ -51,7 +52,9 @@ class FitRequest:
 
         observations, snapshot = self.observations, None
         try:
-            snapshot = fit_snapshot(observations, self.names, self.previous, self.recipe)
+            snapshot = fit_snapshot(
+                observations, self.names, self.previous, self.recipe, self.forecasts
+            )
             trained = {
                 key: {name: training.run(observations, name) for name in self.names}
                 for key, training in self.trainings.items()
@@ -124,9 +127,12 @@ class Models:
             # Regressors cannot take in later results, and the one that is judged must have all.
             or (final and not self._final_gp and self._trainings and self._trained_at < count)
         )
-        recipe = self._recipe if gps else None
-        request = FitRequest(self.observations, names, self.snapshot, recipe, self._trainings)
-        return request if due else None
+        if not due:
+            return None
+        recipe, forecasts = self._recipe if gps else None, self._forecasts()
+        return FitRequest(
+            self.observations, names, self.snapshot, recipe, forecasts, self._trainings
+        )
 
     def is_stale(self, slack: int) -> bool:
         """Whether results have outrun the fits by more than the stated share, plus `slack`."""
@@ -141,6 +147,10 @@ class Models:
         needed = self.needs_gp or bool(self._trainings) or observations.failures > 0
         return final or (needed and len(observations) >= self.least_count)
 
-    def _contradicted(self) -> bool:
+    def _forecasts(self) -> dict[str, Forecasts]:
         surrogate = self.surrogate() if self.needs_gp else None
-        return surrogate is not None and any(gp.contradicted for gp in surrogate.outputs.values())
+        models = surrogate.outputs.items() if surrogate else ()
+        return {name: gp.forecasts for name, gp in models if not gp.transform.is_constant}
+
+    def _contradicted(self) -> bool:
+        return any(each.contradicted for each in self._forecasts().values())

@@ -85,6 +85,7 @@ class Planner:
     def adopt(self, fit: Fit) -> None:
         self.models.adopt(fit)
         self._survey = None
+        self._judge.forget_models()
 
     def fit_request(self, final: bool = False) -> FitRequest | None:
         with self.models.numerics():

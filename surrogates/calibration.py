@@ -28,6 +28,10 @@ class Neighbours:
                 self._merge(new, start, None)
         self._known = len(results)
 
+    def nearest(self) -> tuple[Tensor, Tensor]:
+        """(m,) the distance to the nearest result, and its row."""
+        return self._distances[:, 0], self._rows[:, 0]
+
     def inflation(self, squared_scores: Tensor) -> Tensor:
         """(m,) the local mean of the results' squared standardised errors."""
         total = (self._weights * squared_scores[self._rows]).sum(1)

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from leadline.surrogates.anova import Anova, Polynomial
-from leadline.surrogates.fronts import Front, along_the_mean_contour, through_the_errors
+from leadline.surrogates.fronts import (
+    Front,
+    Thresholds,
+    along_the_mean_contour,
+    at_the_errors,
+    through_the_errors,
+)
 from leadline.surrogates.kernels import Covariance
 from leadline.surrogates.snapshot import Parameters
 from leadline.surrogates.warped import Envelope, Warped, along_the_slope
@@ -21,6 +27,7 @@ KERNELS: dict[str, tuple[type[Covariance], str]] = {
     "polynomial": (Polynomial, "rbf"),
     "envelope": (Envelope, "matern52"),
     "front": (Front, "matern52"),
+    "thresholds": (Thresholds, "matern52"),
 }
 
 
@@ -44,6 +51,7 @@ ENTRANTS = [
     Entrant("front", through_the_errors),
     Entrant("anova-rbf"),
     Entrant("envelope"),
+    Entrant("thresholds", at_the_errors),
     Entrant("warped-rbf", along_the_slope),
     Entrant("front", along_the_mean_contour),
     Entrant("anova-matern52"),

@@ -1,6 +1,11 @@
-"""A covariance for outputs that step, kink or ridge along one smooth surface, which is learned."""
+"""Covariances for outputs that step, kink or ridge along surfaces, which are learned.
+
+Each surface is the zero set of a height t(x). A step in t and a kink in t join the inputs as
+coordinates, which makes a small manifold GP (Calandra et al. 2016).
+"""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 import scipy.linalg
@@ -14,33 +19,29 @@ from leadline.surrogates.snapshot import Parameters
 
 # Results count as within a front up to about this many of its widths away.
 ZONE = 1.5
-WITHIN_PER_TERM = 0.7
 STIFFNESS = 30
+# With heavier steps, the GP could memorise any values within a front, wherever that was put.
+WEIGHT_PRIOR = Prior(-1, 2.5, -12, 1)
 
 
-def surface_degree(columns: int) -> int:
-    """The highest degree that keeps the surface below 30 terms."""
-    return 4 if columns <= 2 else 3 if columns == 3 else 2 if columns <= 6 else 1
+class _Fronts(Covariance, ABC):
+    can_jump = True
 
+    def declare_fronts(self, count: int, log_sharpness: float, least_within: float) -> None:
+        self.width, self._least_within = self.columns + 2 * count, least_within
+        self.log_sharpness = self.parameter("log_sharpness", count, Prior(log_sharpness, 2, -3, 14))
+        self.log_step = self.parameter("log_step", count, WEIGHT_PRIOR)
+        self.log_kink = self.parameter("log_kink", count, WEIGHT_PRIOR)
 
-class Front(Covariance):
-    """The surface is the zero set of a polynomial t(x). Three coordinates join the inputs: a step
-    in t, a kink in t, and t itself. This is a small manifold GP (Calandra et al. 2016).
-    """
-
-    def declare(self) -> None:
-        super().declare()
-        self.width, self._degree = self.columns + 3, surface_degree(self.columns)
-        terms = len(field_powers(self.columns, self._degree))
-        self.surface = self.parameter("surface", terms, Prior(0, 1))
-        self.log_sharpness = self.parameter("log_sharpness", 1, Prior(1.5, 2, -3, 14))
-        self.log_weights = self.parameter("log_weights", 3, Prior(-1, 2.5, -12, 5))
-        self._last = (tensor([]), tensor([]))
+    @abstractmethod
+    def heights(self, x: Tensor) -> Tensor:
+        """(n, fronts)."""
 
     def features(self, x: Tensor) -> Tensor:
-        t, sharpness = self._height(x), self.log_sharpness.exp()
-        added = torch.stack([(sharpness * t).tanh(), t.hypot(1 / sharpness), t], dim=1)
-        return torch.cat([super().features(x), added * self.log_weights.exp()], dim=1)
+        t, sharpness = self.heights(x), self.log_sharpness.exp()
+        step, kink = (sharpness * t).tanh(), t.hypot(1 / sharpness)
+        weighted = [step * self.log_step.exp(), kink * self.log_kink.exp()]
+        return torch.cat([super().features(x), *weighted], dim=1)
 
     def penalty(self, x: Tensor) -> Tensor:
         """A front may only be as sharp as the results within it can show.
@@ -48,34 +49,54 @@ class Front(Covariance):
         The likelihood alone would close it to a line anywhere in the gap between two sides, and
         leave no variance to draw the runs that find where it really is.
         """
-        t = self.log_sharpness.exp() * self._height(x)
-        within = (1 / (1 + (t / ZONE).square())).sum()
-        return (
-            STIFFNESS
-            * (math.log(len(self.surface) * WITHIN_PER_TERM) - within.log()).clamp_min(0).square()
-        )
+        within = (1 / (1 + (self.log_sharpness.exp() * self.heights(x) / ZONE).square())).sum(0)
+        return STIFFNESS * (math.log(self._least_within) - within.log()).clamp_min(0).square().sum()
 
-    def _height(self, x: Tensor) -> Tensor:
+
+class Front(_Fronts):
+    """One curved surface, whose height is a polynomial and a further coordinate."""
+
+    def declare(self) -> None:
+        super().declare()
+        self._degree, self._last = _surface_degree(self.columns), (tensor([]), tensor([]))
+        terms = len(field_powers(self.columns, self._degree))
+        self.surface = self.parameter("surface", terms, Prior(0, 1))
+        self.log_height = self.parameter("log_height", 1, Prior(-1, 2.5, -12, 5))
+        self.declare_fronts(1, log_sharpness=1.5, least_within=0.7 * terms)
+        self.width += 1
+
+    def heights(self, x: Tensor) -> Tensor:
         if x is not self._last[0]:  # A fit asks about the same points hundreds of times.
             self._last = (x, field_basis(x, self._degree))
-        return self._last[1] @ self.surface
+        return self._last[1] @ self.surface[:, None]
+
+    def features(self, x: Tensor) -> Tensor:
+        return torch.cat([super().features(x), self.heights(x) * self.log_height.exp()], dim=1)
+
+
+class Thresholds(_Fronts):
+    """One threshold on each input, as where a simulator switches between formulas."""
+
+    def declare(self) -> None:
+        super().declare()
+        self.threshold = self.parameter("threshold", self.columns, Prior(0.5, 0.5, 0, 1))
+        self.declare_fronts(self.columns, log_sharpness=2.7, least_within=2)
+
+    def heights(self, x: Tensor) -> Tensor:
+        return x - self.threshold
 
 
 def along_the_mean_contour(x: np.ndarray, y: np.ndarray) -> Parameters:
     """A start for `Front`: where a polynomial fit to the centred data crosses zero."""
-    basis = field_basis(tensor(x), surface_degree(x.shape[1])).numpy()
+    basis = field_basis(tensor(x), _surface_degree(x.shape[1])).numpy()
     ridge = 0.3 * np.eye(basis.shape[1])
     return _normalised(basis, np.linalg.solve(basis.T @ basis + ridge, basis.T @ y))
 
 
 def through_the_errors(x: np.ndarray, y: np.ndarray) -> Parameters:
     """A start for `Front`: the surface nearest to where a plain GP fails (Taubin 1991)."""
-    columns, points = x.shape[1], tensor(x)
-    plain = Posterior(Covariance("matern52", columns), columns)
-    plain.observe(points, tensor(y), 1e-4)
-    weights = plain.leave_one_out()[0].square().numpy() + 1e-300
-    root = np.sqrt(weights / weights.sum())[:, None]
-    degree = surface_degree(columns)
+    columns, points, root = x.shape[1], tensor(x), np.sqrt(_error_shares(x, y))[:, None]
+    degree = _surface_degree(columns)
     basis = field_basis(points, degree).numpy()
     steps = tensor(1e-6 * np.eye(columns))
     slopes = np.vstack([root * (field_basis(points + h, degree).numpy() - basis) for h in steps])
@@ -83,6 +104,27 @@ def through_the_errors(x: np.ndarray, y: np.ndarray) -> Parameters:
     misses = (root * basis).T @ (root * basis) + np.diag(2e-3 * curved + 1e-9)
     # The steepest surface for its misses has the least distance to the points.
     return _normalised(basis, scipy.linalg.eigh(1e12 * slopes.T @ slopes, misses)[1][:, -1])
+
+
+def at_the_errors(x: np.ndarray, y: np.ndarray) -> Parameters:
+    """A start for `Thresholds`: the value of each input around which a plain GP fails most."""
+    places = np.linspace(0.05, 0.95, 91)
+    nearness = np.exp(-(((x[..., None] - places) / 0.06) ** 2))
+    density = np.tensordot(_error_shares(x, y), nearness, axes=1)
+    return {"threshold": places[density.argmax(axis=1)].tolist()}
+
+
+def _surface_degree(columns: int) -> int:
+    """The highest degree that keeps a surface below 30 terms."""
+    return 4 if columns <= 2 else 3 if columns == 3 else 2 if columns <= 6 else 1
+
+
+def _error_shares(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each point's share of a plain GP's squared leave-one-out errors."""
+    plain = Posterior(Covariance("matern52", x.shape[1]), x.shape[1])
+    plain.observe(tensor(x), tensor(y), 1e-4)
+    squares = plain.leave_one_out()[0].square().numpy() + 1e-300
+    return squares / squares.sum()
 
 
 def _normalised(basis: np.ndarray, surface: np.ndarray) -> Parameters:

@@ -1,7 +1,5 @@
 """The GP of one output, in the user's units and with a calibrated deviation."""
 
-from collections import deque
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,12 +9,15 @@ from leadline.surrogates.catalogue import covariance_named
 from leadline.surrogates.field import Field
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.posterior import BLOCK_ROWS, Posterior
-from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, OutputFit
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Forecasts, OutputFit
 from leadline.surrogates.twins import noise_share
 
 SURPRISES_KEPT = 24
 # A result twenty deviations from its forecast shows that the hyperparameters are wrong.
 CONTRADICTION = 20**2
+# A front that is as sharp as the results allow may be a true jump, which the GP only blurs. On
+# such outputs its deviation has been about a third of the real error.
+UNRESOLVED_DOUBT = 3**2
 
 
 class GaussianProcess:
@@ -29,10 +30,10 @@ class GaussianProcess:
         self.fit, self.transform = fit, fit.transform
         self.covariance = covariance_named(fit.kernel, x.shape[1], fit.parameters)
         self.posterior = Posterior(self.covariance, x.shape[1])
-        self.surprises = deque(fit.surprises, maxlen=SURPRISES_KEPT)
-        self.contradicted = False
+        self.forecasts = Forecasts(fit.surprises)
         self.noise_share = noise_share(fit.twins, fit.twin_share)
         self.posterior.observe(*self._usable(x, y), fit.noise)
+        self._is_unresolved = bool(self.covariance.penalty(self.posterior.x) > 0)
 
     def observe(self, x: np.ndarray, y: np.ndarray) -> None:
         """Condition on results that the fit has not seen, and note how well they were predicted."""
@@ -43,9 +44,11 @@ class GaussianProcess:
             point = points[row : row + 1]
             inflation = self.inflation(Neighbours(self.covariance.stretch(point)))
             self.posterior.observe(point, targets[row : row + 1], self.fit.noise)
-            score = self.posterior.whitened[-1].square() / self.fit.variance
-            self.surprises.append(float(score / inflation))
-            self.contradicted |= self.surprises[-1] > CONTRADICTION
+            surprise = float(self.posterior.whitened[-1].square() / inflation) / self.fit.variance
+            self.forecasts = Forecasts(
+                (*self.forecasts.surprises, surprise)[-SURPRISES_KEPT:],
+                self.forecasts.contradicted or surprise > CONTRADICTION,
+            )
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.transform.inverse(self.fit.mean + self.posterior.mean(tensor(x)).numpy())
@@ -75,8 +78,11 @@ class GaussianProcess:
     def calibrated(self, mean: Tensor, variance: Tensor, inflation: Tensor) -> np.ndarray:
         """The deviation in the user's units, from the posterior's mean and variance."""
         # Leave-one-out errors flatter a model that was fitted to them; forecasts do not.
-        optimism = max(1.0, sum(self.surprises) / max(1, len(self.surprises)))
-        total = self.fit.variance * variance * inflation * optimism
+        optimism = max(1.0, np.minimum(self.forecasts.surprises or [1], CONTRADICTION).mean())
+        doubt = UNRESOLVED_DOUBT if self._is_unresolved else 1
+        total = self.fit.variance * optimism * doubt * variance * inflation
+        # One wild miss must not put the error beyond the range of the values themselves.
+        total = total.clamp_max(float(self.posterior.y.max() - self.posterior.y.min()) ** 2)
         return self.transform.deviation(self.fit.mean + mean.numpy(), total.numpy())
 
     def _usable(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -92,6 +98,7 @@ class Outlook:
         self.model, self.transform = model, model.transform
         self._field = Field(model.posterior, tensor(x))
         self._neighbours = Neighbours(model.covariance.stretch(self._field.x))
+        self._nearest = Neighbours(self._field.x)
         self._inflation = torch.empty(0)
         self._observed = -1
 
@@ -130,6 +137,13 @@ class Outlook:
         detail = self.model.fit.noise * (1 - self.model.noise_share)
         variance = self._field.variance + detail
         return self.model.calibrated(self._field.mean, variance, self._inflation)
+
+    def departure(self) -> np.ndarray:
+        """How far the mean is from the nearest result's value, times the distance to it."""
+        posterior = self.model.posterior
+        self._nearest.update(posterior.x[: posterior.observed])
+        distance, row = self._nearest.nearest()
+        return ((self._field.mean - posterior.y[row]).abs() * distance).numpy()
 
     @property
     def scatter(self) -> np.ndarray:

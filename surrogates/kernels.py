@@ -16,7 +16,7 @@ from torch import Tensor
 
 from leadline.surrogates.snapshot import Parameters
 
-SMOOTHNESS = {"matern32": 1.5, "matern52": 2.5, "rbf": math.inf}
+SMOOTHNESS = {"matern52": 2.5, "rbf": math.inf}
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class Covariance:
         columns: The number of embedded coordinates.
         parameters: Unconstrained values by name. Those missing take their starting values.
     """
+
+    # Whether the mean can change at once far from any result, with little variance to show for it.
+    can_jump = False
 
     def __init__(self, shape: str, columns: int, parameters: Parameters | None = None) -> None:
         self.kernel, self.columns, self.width = unit_kernel(shape), columns, columns

@@ -28,13 +28,25 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Forecasts:
+    """How well a GP predicted results before they were known.
+
+    Attributes:
+        surprises: The latest squared errors over predicted variances, oldest first.
+        contradicted: Whether one since the last fit shows the hyperparameters to be wrong.
+    """
+
+    surprises: tuple[float, ...] = ()
+    contradicted: bool = False
+
+
+@dataclass(frozen=True)
 class OutputFit:
     """The GP of one output: `mean + sqrt(variance) * (f + noise)` on the transform's scale.
 
     Attributes:
         noise: The noise's variance as a share of `variance`.
-        surprises: How far recent results lay from what was predicted before they were known:
-            squared errors over predicted variances, oldest first.
+        surprises: Those of the `Forecasts` of earlier fits.
         twins: The number of pairs of results at all but the same point.
         twin_share: Their variance as a share of the noise's.
     """

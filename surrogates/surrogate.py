@@ -1,6 +1,7 @@
 """All the models of a campaign: fitting them to a snapshot, and rebuilding them from one."""
 
 import dataclasses
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from leadline.surrogates.gp import GaussianProcess
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.optimise import numerics
 from leadline.surrogates.regression import fit_output
-from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, OutputFit, Recipe, Snapshot
+from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Forecasts, OutputFit, Recipe, Snapshot
 from leadline.surrogates.twins import compare_twins
 
 
@@ -20,6 +21,7 @@ def fit_snapshot(
     names: tuple[str, ...],
     previous: Snapshot | None,
     recipe: Recipe | None,
+    forecasts: Mapping[str, Forecasts],
 ) -> Snapshot:
     """Fit a classifier to each pattern of failure and, given a recipe, a GP to each output."""
     previous = previous or Snapshot(0)
@@ -30,7 +32,9 @@ def fit_snapshot(
         for name in names:
             y = observations.values(name)
             if recipe:
-                outputs[name] = _refit(x, y, previous.outputs.get(name), previous.count, recipe)
+                outputs[name] = _refit(
+                    x, y, previous, name, recipe, forecasts.get(name, Forecasts())
+                )
             if observations.has_gaps(name):
                 labels = np.isfinite(y[valid])
                 presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
@@ -40,20 +44,18 @@ def fit_snapshot(
 
 
 def _refit(
-    x: np.ndarray, y: np.ndarray, earlier: OutputFit | None, fitted: int, recipe: Recipe
+    x: np.ndarray,
+    y: np.ndarray,
+    previous: Snapshot,
+    name: str,
+    recipe: Recipe,
+    forecasts: Forecasts,
 ) -> OutputFit:
-    """Fit one output, and carry over how well the `earlier` fit forecast the later results."""
-    surprises: tuple[float, ...] = ()
-    contradicted = False
-    if earlier and not earlier.transform.is_constant:
-        model = GaussianProcess(earlier, x[:fitted], y[:fitted])
-        model.observe(x[fitted:], y[fitted:])
-        surprises, contradicted = tuple(model.surprises), model.contradicted
-        del model
     rows = np.flatnonzero(np.isfinite(y))[:MAX_MODEL_RESULTS]
-    fit = fit_output(x[rows], y[rows], recipe, earlier, int(np.sum(rows < fitted)), contradicted)
-    twins, share = compare_twins(x[rows], fit.transform.forward(y[rows]), fit.variance * fit.noise)
-    return dataclasses.replace(fit, surprises=surprises, twins=twins, twin_share=share)
+    x, y, fitted = x[rows], y[rows], int(np.sum(rows < previous.count))
+    fit = fit_output(x, y, recipe, previous.outputs.get(name), fitted, forecasts.contradicted)
+    twins, share = compare_twins(x, fit.transform.forward(y), fit.variance * fit.noise)
+    return dataclasses.replace(fit, surprises=forecasts.surprises, twins=twins, twin_share=share)
 
 
 class Surrogate:

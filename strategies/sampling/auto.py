@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from leadline.surrogates.gp import Outlook
 
 EXPLORE_EVERY = 10
+PROBE_EVERY = 3
 TWIN_EVERY = 3
 # Before this many results, scatter is mostly structure that the model has yet to find.
 LEAST_RESULTS_FOR_TWINS = 40
@@ -26,6 +27,7 @@ class Auto(Imse):
     """Integrated variance in the goal's own measure, weighted by the errors made nearby.
 
     Now and then it fills the largest gap instead, since a model cannot doubt what it has not seen.
+    If the model has a front, it also probes where that departs most from the results (Lam 2008).
     Where scatter stands in the goal's way, it runs twins of earlier points to see if that is noise.
     """
 
@@ -46,11 +48,16 @@ class Auto(Imse):
         return super().propose(situation, count)
 
     def score(self, situation: Situation, survey: Survey) -> np.ndarray:
-        if (len(situation.observations) + len(situation.pending)) % EXPLORE_EVERY:
-            return super().score(situation, survey)
-        # Not on the boundary, where the largest gaps of a space with many inputs would all be.
-        inside = np.arange(len(survey.candidates)) < len(survey.weights)
-        return survey.distance() * inside
+        turn = len(situation.observations) + len(situation.pending)
+        if not turn % EXPLORE_EVERY:
+            # Not on the boundary, where the largest gaps of a space with many inputs would all be.
+            return survey.distance() * (np.arange(len(survey.candidates)) < len(survey.weights))
+        if turn % PROBE_EVERY == 1:
+            outlooks = survey.outlooks().items()
+            if bold := [(name, each) for name, each in outlooks if each.model.covariance.can_jump]:
+                name, outlook = bold[turn // PROBE_EVERY % len(bold)]
+                return outlook.departure() * survey.distance() * survey.chance(name)
+        return super().score(situation, survey)
 
     def weights(
         self, situation: Situation, outlook: "Outlook", output: str, shares: np.ndarray
