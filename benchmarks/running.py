@@ -1,0 +1,29 @@
+"""What the benchmarks share: a Learner with points in flight, and a pool of processes."""
+
+import heapq
+import itertools
+import multiprocessing
+import os
+
+import numpy as np
+
+
+def in_flight(learner, oracle, workers, seed):
+    """Yield after each result, while `workers` points run for log-normal times."""
+    rng, running, now = np.random.default_rng([seed, workers]), [], 0.0
+    order = itertools.count()
+    while True:
+        for point in learner.ask(workers - len(running)):
+            heapq.heappush(running, (now + rng.lognormal(), next(order), point))
+        if not running:
+            return
+        now, _, point = heapq.heappop(running)
+        learner.tell(point, oracle(np.array([list(point.values())]))[0])
+        yield
+
+
+def in_processes(function, cases, processes):
+    """Yield `function(case)` for each case, in order, from processes with one thread each."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    with multiprocessing.get_context("spawn").Pool(processes) as pool:
+        yield from pool.imap(function, cases)
