@@ -43,12 +43,13 @@ def measure(case):
 def report(title, runs):
     claims, early = runs[runs.reached], runs[runs.needed <= EARLY]
     ratios, reported = claims.error / claims.tolerance, early[early.reached]
+    lateness = reported["count"] / (1.5 * reported.needed + 15)
     coverage = runs.groupby("problem").coverage.mean()
     print(
         f"{title}: {len(claims)} of {len(runs)} runs reached; {(ratios <= 1).mean():.1%} "
         f"of those are within tolerance, the worst at {ratios.max():.2f} times it\n"
         f"  {len(reported)} of the {len(early)} within tolerance by {EARLY} report it, the median "
-        f"at {(reported['count'] / (1.5 * reported.needed + 15)).median():.2f} x (1.5 x needed + 15)\n"
+        f"at {lateness.median():.2f} x (1.5 x needed + 15)\n"
         f"  coverage: {coverage.median():.1%} in the median problem, "
         f"{coverage.min():.1%} in the worst ({coverage.idxmin()})"
     )

@@ -19,7 +19,7 @@ REFIT_GROWTH = 1.12
 # After a result that contradicts the model, this much growth is enough.
 URGENT_REFIT_GROWTH = 1.02
 # Proposals wait once the data has grown by this factor beyond the last fit.
-STALE_GROWTH = 1.5
+STALE_GROWTH = 2
 
 
 @dataclass(frozen=True)

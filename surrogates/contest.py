@@ -15,7 +15,7 @@ from leadline.surrogates.transforms import Transform
 # Laplace's approximation counts one optimum, and a flexible kernel has searched among many.
 OCCAM_WEIGHT = 1.5
 # Between transforms, evidence can outweigh a leave-one-out error that is larger by this share.
-EVIDENCE_SAY = 0.5
+EVIDENCE_SAY = 0.3
 STARTING_NOISE = 1e-4
 
 
@@ -49,8 +49,8 @@ class Contest:
         start = entrant.start(self._x, transform.forward(self._y))
         self._enter(entrant.kernel, start, STARTING_NOISE, transform, rounds=5)
 
-    def winner(self, power: float) -> OutputFit:
-        """The best fit, judged across transforms by its errors in `y ** power`.
+    def winner(self, relative: float) -> OutputFit:
+        """The best fit. Transforms are judged by their errors, the `relative` ones by that share.
 
         Likelihood alone favours whichever transform is most precise about the smallest values,
         however badly it misses the large ones.
@@ -63,7 +63,7 @@ class Contest:
         rows = len(self._y)
         penalties = np.array([each.penalty for each in entries])
         evidence = penalties + [each.cost + self._jacobian(each.fit.transform) for each in entries]
-        errors = penalties + [rows * math.log(self._error(each, power)) for each in entries]
+        errors = penalties + [rows * self._log_error(each, relative) for each in entries]
         scores = errors + np.minimum(evidence - evidence.min(), EVIDENCE_SAY * rows)
         return entries[scores.argmin()].fit
 
@@ -85,11 +85,10 @@ class Contest:
     def _jacobian(self, transform: Transform) -> float:
         return float(np.log(transform.slope(transform.forward(self._y))).sum())
 
-    def _error(self, entry: _Entry, power: float) -> float:
-        transform, size = entry.fit.transform, np.abs(self._y).max()
-        left_out = transform.inverse(
-            transform.forward(self._y) - entry.likelihood.left_out_errors()
-        )
-        left_out = left_out.clip(self._y.min(), self._y.max())  # One wild miss must not decide.
-        predicted, actual = (np.sign(y) * np.abs(y / size) ** power for y in (left_out, self._y))
-        return float(np.linalg.norm(predicted - actual)) + 1e-300
+    def _log_error(self, entry: _Entry, relative: float) -> float:
+        """Of the leave-one-out predictions. With several transforms, all values have one sign."""
+        transform, y = entry.fit.transform, self._y
+        left_out = transform.inverse(transform.forward(y) - entry.likelihood.left_out_errors())
+        left_out = left_out.clip(y.min(), y.max())  # One wild miss must not decide.
+        misses = [(left_out - y) / np.abs(y).max(), np.log(np.abs(left_out)) - np.log(np.abs(y))]
+        return float(np.log(np.linalg.norm(misses, axis=1) + 1e-300) @ [1 - relative, relative])

@@ -19,8 +19,8 @@ MAX_FIT_ENTRIES = 8e6
 ROUND_GROWTH = 1.35
 # With less data than this, plus one row for each column, only the plain kernels compete.
 LEAST_ROWS = 16
-# The power of the output in which errors are compared. With no goal, it lies between the others.
-POWERS: dict[Measure | None, float] = {"nrmse": 1, "rmse": 1, None: 0.5, "relative": 0.01}
+# How much relative errors count beside absolute ones, by the goal's measure.
+RELATIVE: dict[Measure | None, float] = {"nrmse": 0, "rmse": 0, None: 0.5, "relative": 1}
 
 
 def fit_output(
@@ -44,7 +44,10 @@ def fit_output(
     if previous and (previous.transform.is_constant or previous.transform.kind not in transforms):
         previous = None
     field = PLAIN if recipe.stationary or len(y) < LEAST_ROWS + x.shape[1] else ENTRANTS
-    entrants, power = _due(field, len(y), previous_rows if previous else 0), POWERS[recipe.measure]
+    entrants, relative = (
+        _due(field, len(y), previous_rows if previous else 0),
+        RELATIVE[recipe.measure],
+    )
     most_rows = min(MAX_FIT_ROWS, int(math.sqrt(MAX_FIT_ENTRIES / x.shape[1])))
     contest_rows = min(MAX_CONTEST_ROWS, most_rows)
     contest = Contest(x, y, contest_rows)
@@ -60,17 +63,17 @@ def fit_output(
             contest.challenge(PLAIN[0], transform)
             if previous and transform.kind != previous.transform.kind:
                 contest.defend(previous, transform)
-    leading = contest.winner(power).transform
+    leading = contest.winner(relative).transform
     for entrant in dict.fromkeys(each for each in entrants if each != PLAIN[0]):
         # Structure that is exact in the user's units, such as a polynomial, is lost elsewhere.
         for transform in dict.fromkeys([leading, linear]):
             contest.challenge(entrant, transform)
-    winner = contest.winner(power)
+    winner = contest.winner(relative)
     if len(y) <= contest_rows:
         return winner
     final = Contest(x, y, most_rows)
     final.defend(winner, winner.transform)
-    return final.winner(power)
+    return final.winner(relative)
 
 
 def _due(field: list[Entrant], rows: int, previous_rows: int) -> list[Entrant]:

@@ -34,7 +34,7 @@ def test_dispatch_waits_when_the_oracle_outruns_the_fits():
     simulation = Simulation(Settings(SQUARE, budget=120), smooth, 4, uneven(), fit_seconds=500)
     simulation.run()
     for done, fitted in simulation.fitted_when_dispatched:
-        assert done <= 1.5 * (fitted or simulation.settings.initial) + 3 * 4
+        assert done <= 2 * (fitted or simulation.settings.initial) + 3 * 4
 
 
 def test_one_worker_chooses_the_learners_points_whatever_the_timing():
