@@ -9,7 +9,7 @@ import numpy as np
 
 
 def in_flight(learner, oracle, workers, seed):
-    """Yield after each result, while `workers` points run for log-normal times."""
+    """Yield each point once it is told, while `workers` points run for log-normal times."""
     rng, running, now = np.random.default_rng([seed, workers]), [], 0.0
     order = itertools.count()
     while True:
@@ -19,7 +19,7 @@ def in_flight(learner, oracle, workers, seed):
             return
         now, _, point = heapq.heappop(running)
         learner.tell(point, oracle(np.array([list(point.values())]))[0])
-        yield
+        yield point
 
 
 def in_processes(function, cases, processes):

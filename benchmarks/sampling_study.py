@@ -1,24 +1,22 @@
 """The sampling study of Hingar (2023) for every strategy, with several points in flight.
 
-Each run starts from 75 uniform points, the same for all strategies, and adds 75. All designs are
-judged by the default GP. Prints Markdown tables, and writes the runs and their plots to a folder.
+Each run starts from 75 uniform points, the same for all strategies, and adds 75. As in the
+thesis, a stationary GP steers the strategies and judges all designs.
+Prints Markdown tables, and writes the runs and their plots to a folder.
 
-    python benchmarks/sampling_study.py --seeds 10 --processes 8
+    python benchmarks/sampling_study.py
 """
 
 import argparse
 import dataclasses
-import heapq
 import itertools
-import multiprocessing
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from running import in_flight, in_processes
 
 from leadline import Learner
 from leadline.problem.functions import FRONT, PEAK, Problem, ackley, rosenbrock
@@ -29,6 +27,7 @@ PROBLEMS = {
     each.name: each for each in (ackley(2), ackley(8), rosenbrock(2), rosenbrock(4), PEAK, FRONT)
 }
 INITIAL, TOTAL = 75, 150
+GP = "stationary-gp"
 # Each costs a fit, so only runs with one point in flight get more than the last.
 CHECKPOINTS = (100, 125, TOTAL)
 
@@ -48,28 +47,22 @@ def initial_points(problem: Problem, seed: int) -> list[Point]:
 
 
 def sample(run: Run) -> tuple[list[Point], list[float]]:
-    """The points in the order in which they finish, and the CPU seconds of each proposal."""
-    problem, rng = PROBLEMS[run.problem], np.random.default_rng([run.seed, TOTAL])
-    learner = Learner(problem.space, strategy=run.strategy, seed=run.seed, budget=TOTAL)
-    finished, seconds, now = initial_points(problem, run.seed), [], 0.0
+    """The points in the order in which they finish, and the CPU seconds that each took."""
+    problem = PROBLEMS[run.problem]
+    learner = Learner(problem.space, None, run.strategy, run.seed, budget=TOTAL, surrogate=GP)
+    finished, clock = initial_points(problem, run.seed), []
     for point in finished:
         learner.tell(point, problem(**point))
-    running: list[tuple[float, int, Point]] = []
-    while len(finished) < TOTAL:
-        while len(running) < min(run.in_flight, TOTAL - len(finished)):
-            start = time.process_time()
-            (point,) = learner.ask()
-            seconds.append(time.process_time() - start)
-            heapq.heappush(running, (now + rng.lognormal(), len(seconds), point))
-        now, _, point = heapq.heappop(running)
-        learner.tell(point, problem(**point))
+    clock.append(time.process_time())
+    for point in in_flight(learner, problem.formula, run.in_flight, run.seed):
         finished.append(point)
-    return finished, seconds
+        clock.append(time.process_time())
+    return finished, list(np.diff(clock))
 
 
 def error_of(problem: Problem, points: list[Point]) -> float:
     """The NRMSE of a GP fitted afresh, so that no strategy gains from its earlier fits."""
-    judge = Learner(problem.space, strategy="random")
+    judge = Learner(problem.space, strategy="random", surrogate=GP)
     for point in points:
         judge.tell(point, problem(**point))
     return problem.nrmse(judge.result().predict)
@@ -77,29 +70,17 @@ def error_of(problem: Problem, points: list[Point]) -> float:
 
 def measure(run: Run) -> list[dict[str, object]]:
     """One row for each checkpoint. The median time leaves out the few proposals that refit."""
-    import torch
-
-    torch.set_num_threads(1)
-    with threadpool_limits(1):
-        points, seconds = sample(run)
-        checkpoints = CHECKPOINTS if run.in_flight == 1 else CHECKPOINTS[-1:]
-        return [
-            {
-                **dataclasses.asdict(run),
-                "points": end,
-                "error": error_of(PROBLEMS[run.problem], points[:end]),
-                "ms": 1e3 * np.median(seconds[start - INITIAL : end - INITIAL]),
-            }
-            for start, end in itertools.pairwise((INITIAL, *checkpoints))
-        ]
-
-
-def measure_all(runs: list[Run], processes: int) -> Iterator[list[dict[str, object]]]:
-    if processes == 1:
-        yield from map(measure, runs)
-        return
-    with multiprocessing.get_context("spawn").Pool(processes) as pool:
-        yield from pool.imap(measure, runs)
+    points, seconds = sample(run)
+    checkpoints = CHECKPOINTS if run.in_flight == 1 else CHECKPOINTS[-1:]
+    return [
+        {
+            **dataclasses.asdict(run),
+            "points": end,
+            "error": error_of(PROBLEMS[run.problem], points[:end]),
+            "ms": 1e3 * np.median(seconds[start - INITIAL : end - INITIAL]),
+        }
+        for start, end in itertools.pairwise((INITIAL, *checkpoints))
+    ]
 
 
 def print_table(title: str, table: pd.DataFrame) -> None:
@@ -110,17 +91,19 @@ def print_table(title: str, table: pd.DataFrame) -> None:
 
 
 def report(results: pd.DataFrame) -> None:
-    def medians(in_flight: int, column: str) -> pd.DataFrame:
-        rows = results[(results.points == TOTAL) & (results.in_flight == in_flight)]
+    def medians(count: int, column: str, seeds: float = np.inf) -> pd.DataFrame:
+        rows = results[(results.points == TOTAL) & (results.in_flight == count)]
+        rows = rows[rows.seed < seeds]
         return rows.pivot_table(column, "strategy", "problem", aggfunc="median", sort=False)
 
     fewest, *more = sorted(results.in_flight.unique())
     errors = medians(fewest, "error")
     print_table(f"Median NRMSE at {TOTAL} points, {fewest} in flight", errors)
-    for in_flight in more:
-        ratios = medians(in_flight, "error") / errors
+    for count in more:
+        seeds = results.seed[results.in_flight == count].max() + 1
+        ratios = medians(count, "error") / medians(fewest, "error", seeds)
         ratios["geometric mean"] = np.exp(np.log(ratios).mean(axis=1))
-        print_table(f"Error with {in_flight} in flight, as a multiple of that above", ratios)
+        print_table(f"Error with {count} in flight, as a multiple of that above", ratios)
     print_table(f"Median CPU ms a point, {fewest} in flight", medians(fewest, "ms"))
 
 
@@ -129,10 +112,11 @@ def plot(results: pd.DataFrame, path: Path) -> None:
     from matplotlib.figure import Figure
 
     fewest = results[results.in_flight == results.in_flight.min()]
+    same_seeds = results[results.seed <= results.groupby("in_flight").seed.max().min()]
     views = [
         (fewest, "points", "error", "NRMSE"),
         (fewest, "points", "ms", "CPU ms a point"),
-        (results[results.points == TOTAL], "in_flight", "error", f"NRMSE at {TOTAL} points"),
+        (same_seeds[same_seeds.points == TOTAL], "in_flight", "error", f"NRMSE at {TOTAL} points"),
     ]
     problems = results.problem.unique()
     colours = dict(zip(STRATEGIES, itertools.cycle(colormaps["tab20"].colors)))
@@ -153,18 +137,21 @@ def plot(results: pd.DataFrame, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--flight-seeds", type=int, default=4, help="for several points in flight")
     parser.add_argument("--strategies", nargs="+", choices=STRATEGIES, default=list(STRATEGIES))
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--in-flight", nargs="+", type=int, default=[1, 8, 32])
-    parser.add_argument("--processes", type=int, default=1)
+    parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--output", type=Path, default=Path("build/sampling-study"))
     options = parser.parse_args()
     if min(options.seeds, options.processes, *options.in_flight) < 1:
         parser.error("--seeds, --processes and --in-flight must be 1 or more")
     options.output.mkdir(parents=True, exist_ok=True)
     cases = (options.problems, options.strategies, options.in_flight, range(options.seeds))
+    runs = [Run(*each) for each in itertools.product(*cases)]
+    runs = [run for run in runs if run.in_flight == 1 or run.seed < options.flight_seeds]
     rows: list[dict[str, object]] = []
-    for more in measure_all([Run(*each) for each in itertools.product(*cases)], options.processes):
+    for more in in_processes(measure, runs, options.processes):
         rows += more
         # After each run, so that an interrupted study leaves what it has.
         pd.DataFrame(rows).to_csv(options.output / "runs.csv", index=False)

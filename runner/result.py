@@ -41,6 +41,7 @@ class Result:
             for any surrogate but the GP.
         errors: The same by output.
         noise: The standard deviation of each output that repeated runs have shown to be noisy.
+        note: What keeps the goal from being reached, if that is more than the error's size.
         pending: The points that were handed out and have no result.
     """
 
@@ -65,6 +66,7 @@ class Result:
         self.errors = dict(history.verdict.errors)
         self.error = max(self.errors.values(), default=float("nan"))
         self.noise = dict(history.verdict.noise)
+        self.note = history.verdict.note
         self._snapshot = history.snapshot
         self._reference = history.run.reference if history.run else None
         self._regressor, self._seed = regressor, history.run.seed if history.run else 0

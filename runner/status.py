@@ -21,6 +21,8 @@ def describe_status(history: History, folder: Path) -> str:
     ]
     if len(history.verdict.errors) > 1:
         rows += [(f"  {name}", f"{error:.3g}") for name, error in history.verdict.errors.items()]
+    if history.verdict.note:
+        rows.append(("Note", history.verdict.note))
     failed = [each for each in history.evaluations if not each.outputs][-RECENT_FAILURES:]
     for each in failed:
         point = ", ".join(
