@@ -106,7 +106,7 @@ class Result:
         """The surrogate's values at a DataFrame, a dict, a list of dicts or an (n, d) array.
 
         Returns an (n,) array; with several outputs and none named, a DataFrame with a column for
-        each. With `return_std`, also the expected root-mean-square difference from a new run;
+        each. With `return_std`, also a deviation, two of which cover about 95% of new runs;
         for a scikit-learn regressor, its own deviation if it has one.
         """
         x = self.space.embed(self.space.encode(points))

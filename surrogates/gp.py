@@ -18,6 +18,8 @@ CONTRADICTION = 20**2
 # A front that is as sharp as the results allow may be a true jump, which the GP only blurs. On
 # such outputs its deviation has been about a third of the real error.
 UNRESOLVED_DOUBT = 3**2
+# Errors have heavier tails than normal ones, and two deviations should still cover 95% of them.
+HEAVY_TAILS = 1.3**2
 
 
 class GaussianProcess:
@@ -54,12 +56,12 @@ class GaussianProcess:
         return self.transform.inverse(self.fit.mean + self.posterior.mean(tensor(x)).numpy())
 
     def deviation(self, x: np.ndarray) -> np.ndarray:
-        """The expected root-mean-square difference between `predict` and a new run."""
+        """A new run lies within about two of these from `predict`, 95 times in 100."""
         blocks = []
         for points in tensor(x).split(BLOCK_ROWS):
             mean, variance = self.posterior.predict(points)
             inflation = self.inflation(Neighbours(self.covariance.stretch(points)))
-            blocks.append(self.calibrated(mean, variance + self.fit.noise, inflation))
+            blocks.append(self.calibrated(mean, HEAVY_TAILS * variance + self.fit.noise, inflation))
         return np.concatenate(blocks)
 
     def leave_one_out(self) -> np.ndarray:
