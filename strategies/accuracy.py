@@ -93,7 +93,7 @@ class AccuracyJudge:
         if self._settings.goal is None:
             return verdict
         limit = self._settings.goal.limit
-        if obstacle or SAFETY * max(errors.values()) > limit:
+        if obstacle or not all(SAFETY * each <= limit for each in errors.values()):
             self._since, self._anchors = None, {}
             if max(errors.values(), default=np.inf) <= limit:
                 advice = "the estimate is within the limit, but not yet by a safe margin"
@@ -132,7 +132,7 @@ class AccuracyJudge:
                 "that counts as error unless repeated runs show it to be noise"
             )
         # Averaging out noise gains at best the root of the number of results.
-        needed = len(self._observations) * (SAFETY * error / goal.limit) ** 2
+        needed = len(self._observations) * min(SAFETY * error / goal.limit, 1e15) ** 2
         if needed <= self._settings.most_results:
             return ""
         return (

@@ -20,10 +20,13 @@ def yardstick(
     predictions = outlook.prediction[: len(weights)].clip(np.nanmin(values), np.nanmax(values))
     size = np.abs(predictions).max() or 1.0
     if measure == "relative":
-        return np.maximum(np.abs(predictions), 1e-100 * size)
+        floor = 0 if outlook.transform.kind == "log" else 1e-100 * size
+        return np.maximum(np.abs(predictions), floor)
     spread = root_mean_square((predictions - weights @ predictions) / size, weights)
     return np.full(len(weights), size * max(spread, 1e-15))
 
 
 def root_mean_square(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.sqrt(np.average(np.minimum(np.abs(values), 1e150) ** 2, weights=weights)))
+    terms = np.minimum(np.abs(values), 1e300) * np.sqrt(weights / (weights.sum() or 1))
+    size = terms.max() or 1.0  # Squares of the values themselves may overflow, or vanish.
+    return float(size * np.linalg.norm(terms / size))

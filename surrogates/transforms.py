@@ -1,5 +1,6 @@
 """Maps between an output in the user's units and the standardised scale of its model."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,9 @@ Kind = Literal["linear", "root", "log"]
 # Over a narrower range a root or logarithm is nearly a straight line, and only costs digits.
 LEAST_RATIO = 1.5
 ROUNDING = 8 * np.finfo(float).eps
+# A scale ends at this multiple of its own size, so that squares on it cannot overflow.
+LOG_REACH = 150
+REACH = math.exp(LOG_REACH)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,9 @@ class Transform:
         """Which values the model's scale can express. NaN is never covered."""
         if self.is_constant:
             return np.abs(y - self.centre) <= ROUNDING * abs(self.centre)
-        return np.isfinite(y) if self.kind == "linear" else np.sign(y) == np.sign(self.centre)
+        if self.kind == "linear":
+            return np.abs(y - self.centre) <= REACH * self.spread
+        return (np.sign(y) == np.sign(self.centre)) & (np.abs(y) <= REACH * abs(self.centre))
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         if self.is_constant:
@@ -44,7 +50,8 @@ class Transform:
 
     def inverse(self, latent: np.ndarray) -> np.ndarray:
         if self.kind == "log":
-            return self.centre * np.exp((self.spread * latent).clip(-700, 150))
+            logs = math.log(abs(self.centre)) + (self.spread * latent).clip(max=LOG_REACH)
+            return np.copysign(np.exp(logs.clip(-740, 690)), self.centre)
         if self.kind == "root":
             return self.centre * (1 + self.spread * latent) ** 3
         return self.centre + self.spread * latent
@@ -59,16 +66,16 @@ class Transform:
 
     def deviation(self, latent: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The root-mean-square miss of `inverse(latent)`, if the truth is normal around it."""
+        if self.kind == "linear":
+            return self.spread * np.sqrt(variance)
         v = self.spread**2 * variance
         if self.kind == "log":
             # Beyond a factor of e, the normal tail would decide the answer, and it is not known.
             near = np.minimum(v, 1)
             squared_share = (np.expm1(2 * near) - 2 * np.expm1(near / 2)) * np.maximum(v, 1)
             return np.abs(self.inverse(latent)) * np.sqrt(squared_share)
-        if self.kind == "root":
-            m = (1 + self.spread * latent) ** 2
-            return abs(self.centre) * np.sqrt(9 * m**2 * v + 45 * m * v**2 + 15 * v**3)
-        return self.spread * np.sqrt(variance)
+        m = (1 + self.spread * latent) ** 2
+        return abs(self.centre) * np.sqrt(9 * m**2 * v + 45 * m * v**2 + 15 * v**3)
 
 
 def transforms_for(y: np.ndarray) -> dict[Kind, Transform]:
@@ -79,8 +86,9 @@ def transforms_for(y: np.ndarray) -> dict[Kind, Transform]:
     options = [Transform("linear", float(y.mean()), float((y / size.max()).std() * size.max()))]
     if (np.all(y > 0) or np.all(y < 0)) and size.max() > LEAST_RATIO * size.min():
         roots, logs = np.cbrt(y), np.log(size)
+        middle = max(logs.mean(), logs.max() - LOG_REACH / 2)  # Leaves room above the largest.
         options += [
             Transform("root", float(roots.mean() ** 3), float(roots.std() / abs(roots.mean()))),
-            Transform("log", float(np.sign(y[0]) * np.exp(logs.mean())), float(logs.std())),
+            Transform("log", float(np.sign(y[0]) * np.exp(middle)), float(logs.std())),
         ]
     return {each.kind: each for each in options}

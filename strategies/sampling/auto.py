@@ -65,6 +65,8 @@ class Auto(Imse):
         weighted = slice(len(shares))
         measure = situation.goal.measure if situation.goal else "nrmse"
         scale = yardstick(measure, outlook, shares, situation.observations.values(output))
+        if situation.goal and measure == "rmse":
+            scale *= situation.goal.limit  # Squares in the output's own units may vanish.
         slope = np.minimum(outlook.transform.slope(outlook.mean[weighted]) / scale, 1e100)
         local = outlook.inflation[weighted] * shares
         weights = local * slope**2

@@ -145,3 +145,27 @@ def test_gaps_in_one_output_leave_the_others_whole():
     left, right = result.probability_valid([[0.2, 0.5], [0.9, 0.5]], "gappy")
     assert left > 0.9 > 0.1 > right
     assert result.probability_valid([[0.9, 0.5]]) == 1
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_extreme_units_change_neither_the_points_nor_the_error(scale):
+    def run(unit):
+        learner = ll.Learner(SQUARE, ll.Accuracy(rmse=1e-3 * unit), surrogate="stationary-gp")
+        return teach(learner, lambda x, y: unit * (smooth(x, y) - 0.5), 11).result()
+
+    plain, scaled = run(1), run(scale)
+    assert scaled.error / scale == pytest.approx(plain.error, rel=0.01)
+    assert scaled.data["x"].tolist() == plain.data["x"].tolist()
+
+
+def test_a_peak_hundreds_of_decades_above_its_tails_is_predicted():
+    values = np.exp(-1200 * np.square(X - 0.5).sum(axis=1))
+    learner = ll.Learner(SQUARE, ll.Accuracy(relative=0.05), surrogate="stationary-gp")
+    assert tell_all(learner, X, values).result().predict([0.5, 0.5]) == pytest.approx(1, rel=0.1)
+
+
+def test_a_result_far_beyond_the_models_scale_forces_a_refit():
+    learner = ll.Learner(SQUARE, ll.Accuracy(0.1), surrogate="stationary-gp")
+    tell_all(learner, X, 1e-200 * (Y - 0.5)).ask()
+    learner.tell({"x": 0.5, "y": 0.5}, 1.0)
+    assert 0.1 < learner.result().error < math.inf
