@@ -9,7 +9,11 @@ from leadline.problem.space import Space
 
 
 class Observations:
-    """A growing table of unit coordinates and outputs. Missing outputs are NaN."""
+    """A growing table of unit coordinates and outputs. Missing outputs are NaN.
+
+    So are echoes: the one value that a point has had, told again. They are no new evidence, and
+    would make every error look small that is measured by leaving a result out.
+    """
 
     def __init__(self, space: Space) -> None:
         # Without the constraint, so that the table can go to any process.
@@ -19,6 +23,9 @@ class Observations:
         self._valid = np.empty(0, dtype=bool)
         self._outputs: dict[str, np.ndarray] = {}
         self._present: dict[str, int] = {}
+        self._first_rows: dict[bytes, int] = {}
+        self._varying: set[tuple[int, str]] = set()
+        self._echoes: dict[str, list[int]] = {}
         self.failures = 0
 
     def __len__(self) -> int:
@@ -43,6 +50,12 @@ class Observations:
         """(n,) values of one output."""
         return self._outputs[name][: self._count]
 
+    def gave(self, name: str) -> np.ndarray:
+        """(n,) true where the run gave this output, echoes included."""
+        given = np.isfinite(self.values(name))
+        given[self._echoes.get(name, [])] = True
+        return given
+
     def has_gaps(self, name: str) -> bool:
         """Whether some valid run lacks this output."""
         return self._present[name] < self._count - self.failures
@@ -57,10 +70,18 @@ class Observations:
         for row, evaluation in enumerate(evaluations, start):
             self._valid[row] = bool(evaluation.outputs)
             self.failures += not evaluation.outputs
+            if not evaluation.outputs:
+                continue
+            first = self._first_rows.setdefault(self._x[row].tobytes(), row)
             for name, value in evaluation.outputs.items():
                 if name not in self._outputs:
                     self._outputs[name] = np.full(len(self._x), np.nan)
-                self._outputs[name][row] = value
+                if first < row and self._outputs[name][first] != value:
+                    self._varying.add((first, name))
+                if first == row or (first, name) in self._varying:
+                    self._outputs[name][row] = value
+                else:
+                    self._echoes.setdefault(name, []).append(row)
                 self._present[name] = self._present.get(name, 0) + 1
         self._count = end
         return x

@@ -131,7 +131,7 @@ class Result:
     def leave_one_out(self, output: str | None = None) -> "pd.DataFrame":
         """Each result (`actual`) beside its prediction from all the others (`predicted`).
 
-        The index is that of `data`.
+        The index is that of `data`. A result that only repeats an earlier one is left out.
         """
         import pandas as pd
 
@@ -139,7 +139,7 @@ class Result:
         if len(names) != 1:
             raise InputError(f"Name the output meant, one of: {', '.join(names)}.")
         predicted = self._models[names[0]].leave_one_out()
-        actual = self.data[names[0]].dropna().iloc[: len(predicted)]
+        actual = pd.Series(self._observations.values(names[0])).dropna().iloc[: len(predicted)]
         return pd.DataFrame({"actual": actual, "predicted": predicted})
 
     def _chosen(self, output: str | None) -> tuple[str, ...]:

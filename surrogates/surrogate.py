@@ -36,7 +36,7 @@ def fit_snapshot(
                     x, y, previous, name, recipe, forecasts.get(name, Forecasts())
                 )
             if observations.has_gaps(name):
-                labels = np.isfinite(y[valid])
+                labels = observations.gave(name)[valid]
                 presence[name] = fit_classifier(x[valid], labels, previous.presence.get(name))
         if observations.failures:
             validity = fit_classifier(x, valid, previous.validity)
@@ -76,7 +76,7 @@ class Surrogate:
         }
         # By output, with None for the run as a whole.
         self.classifiers: dict[str | None, Classifier] = {
-            name: Classifier(fit, x[valid], np.isfinite(observations.values(name)[fitted][valid]))
+            name: Classifier(fit, x[valid], observations.gave(name)[fitted][valid])
             for name, fit in snapshot.presence.items()
         }
         if snapshot.validity is not None:
@@ -95,9 +95,7 @@ class Surrogate:
             if output is None:
                 classifier.observe(x, valid)
             else:
-                classifier.observe(
-                    x[valid], np.isfinite(self.observations.values(output)[new][valid])
-                )
+                classifier.observe(x[valid], self.observations.gave(output)[new][valid])
         self._count = new.stop
 
     def probability_valid(self, x: np.ndarray, output: str | None = None) -> np.ndarray:

@@ -169,3 +169,14 @@ def test_a_result_far_beyond_the_models_scale_forces_a_refit():
     tell_all(learner, X, 1e-200 * (Y - 0.5)).ask()
     learner.tell({"x": 0.5, "y": 0.5}, 1.0)
     assert 0.1 < learner.result().error < math.inf
+
+
+def test_results_told_again_are_no_evidence():
+    learner = ll.Learner(SQUARE, ll.Accuracy(0.1), surrogate="stationary-gp")
+    x, y = X[:30], np.sin(9 * X[:30, 0]) * np.cos(7 * X[:30, 1])
+    first = tell_all(learner, x, y).result()
+    for _ in range(2):
+        last = tell_all(learner, x, y).result()
+    assert (len(last.data), last.reached) == (90, False)
+    assert last.error == pytest.approx(first.error, rel=0.5)
+    assert last.leave_one_out()["actual"].tolist() == y.tolist()
