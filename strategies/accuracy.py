@@ -93,6 +93,8 @@ class AccuracyJudge:
         if self._settings.goal is None:
             return verdict
         limit = self._settings.goal.limit
+        if verdict.count < self._settings.initial and not self._all_are_evaluated():
+            obstacle = obstacle or "the initial design is not complete"
         if obstacle or not all(SAFETY * each <= limit for each in errors.values()):
             self._since, self._anchors = None, {}
             if max(errors.values(), default=np.inf) <= limit:
@@ -109,15 +111,16 @@ class AccuracyJudge:
         self._anchors = self._anchors or predictions
         checks = min(MOST_CHECKS, LEAST_CHECKS + round(CHECK_SHARE * self._since))
         left = self._since + checks - present
-        listed = self._settings.allowed.listed
-        if left <= 0 or (listed is not None and self._all_are_evaluated(listed)):
+        if left <= 0 or self._all_are_evaluated():
             return dataclasses.replace(verdict, reached=True, since=self._since)
         note = f"the estimate is within the limit, and {left} more results have to confirm it"
         return dataclasses.replace(verdict, note=note, since=self._since)
 
-    def _all_are_evaluated(self, listed: np.ndarray) -> bool:
-        enough = len(self._observations) >= len(listed) and not len(self._ledger.pending)
-        return enough and self._ledger.has_used_all(listed)
+    def _all_are_evaluated(self) -> bool:
+        listed = self._settings.allowed.listed
+        if listed is None or len(self._ledger.pending):
+            return False
+        return self._ledger.has_used_all(listed)
 
     def _advice(
         self, name: str, error: float, outlook: "Outlook", weights: np.ndarray, scale: np.ndarray

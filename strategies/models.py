@@ -116,11 +116,14 @@ class Models:
         count = len(self.observations)
         if not self._wanted(final) or count < REFIT_GROWTH * self._failed_at:
             return None
+        last = self.snapshot
+        if last and last.count < self.least_count <= count:
+            last = None  # A look at the initial design's first results must not steer the run.
         due = (
-            self.snapshot is None
-            or count >= max(REFIT_GROWTH * self.snapshot.count, self.snapshot.count + 2)
-            or not self.snapshot.covers(self.observations, names, gps)
-            or (count >= URGENT_REFIT_GROWTH * self.snapshot.count and self._contradicted())
+            last is None
+            or count >= max(REFIT_GROWTH * last.count, last.count + 2)
+            or not last.covers(self.observations, names, gps)
+            or (count >= URGENT_REFIT_GROWTH * last.count and self._contradicted())
             or any(
                 name not in self.trained.get(key, ()) for key in self._trainings for name in names
             )
@@ -129,10 +132,8 @@ class Models:
         )
         if not due:
             return None
-        recipe, forecasts = self._recipe if gps else None, self._forecasts()
-        return FitRequest(
-            self.observations, names, self.snapshot, recipe, forecasts, self._trainings
-        )
+        recipe, forecasts = self._recipe if gps else None, self._forecasts() if last else {}
+        return FitRequest(self.observations, names, last, recipe, forecasts, self._trainings)
 
     def is_stale(self, slack: int) -> bool:
         """Whether results have outrun the fits by more than the stated share, plus `slack`."""

@@ -62,6 +62,7 @@ class Planner:
         self._survey: Survey | None = None
         self._judge = AccuracyJudge(settings, self.models, self._ledger, past.verdict.since)
         self._fresh_candidates = 0
+        self._ran_out = False
         self._rng = np.random.default_rng(
             [settings.seed, 2, len(past.evaluations), len(past.pending)]
         )
@@ -81,6 +82,7 @@ class Planner:
 
     def cancel(self, points: Sequence[Point]) -> None:
         self._ledger.withdraw(self.space.encode(points))
+        self._ran_out &= not points
 
     def adopt(self, fit: Fit) -> None:
         self.models.adopt(fit)
@@ -115,9 +117,10 @@ class Planner:
         """Whether every allowed point has been evaluated or is pending."""
         if self._allowed.size == np.inf or self._strategy.repeats:
             return False
-        if self._allowed.candidates:
-            return self._ledger.has_used_all(self._allowed.candidates.x)
-        return not self._current_survey().unused.any()
+        if self._allowed.listed is not None:
+            return self._ledger.has_used_all(self._allowed.listed)
+        # Only a search can tell, and one made here would change the points that follow.
+        return self._ran_out
 
     def ask(self, count: int) -> list[Point]:
         """Up to `count` points, which are pending from now on. Fewer if no more exist yet."""
@@ -127,6 +130,8 @@ class Planner:
         with self.models.numerics():
             while len(points) < count and (more := self._next_points(count - len(points))):
                 points += more
+        if len(points) < count:
+            self._ran_out = True
         return points
 
     def verdict(self) -> Verdict:

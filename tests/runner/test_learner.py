@@ -151,3 +151,21 @@ def test_concurrent_asks_get_different_points_and_a_cancelled_one_leaves_none_pe
 
     pending, points = asyncio.run(main())
     assert len({tuple(point.values()) for point in points}) == len(pending) == 9
+
+
+def test_an_early_look_at_the_result_does_not_cut_the_initial_design_short():
+    learner = ll.Learner(SQUARE, ll.Accuracy(0.1), initial=40, surrogate="stationary-gp")
+    teach(learner, lambda x, y: x + y, 8).result()
+    assert not teach(learner, lambda x, y: x + y, 25).done
+
+
+@pytest.mark.parametrize("top", [40, 4000])
+def test_polling_changes_no_point(top):
+    def points(poll):
+        space = {"x": ll.Integer(0, top), "y": ll.Integer(0, top)}
+        learner = ll.Learner(space, ll.Accuracy(0.01), surrogate="stationary-gp")
+        for _ in range(12):
+            poll(teach(learner, lambda x, y: smooth(x / top, y / top), 1))
+        return [each.point for each in learner.result().evaluations]
+
+    assert points(lambda learner: None) == points(lambda learner: learner.result())
