@@ -92,7 +92,10 @@ class Learner:
         """The next points to run. Fewer than `count` only if the budget or the space runs out."""
         count = whole_number("count", count, least=0)
         with self._planner_lock:
-            self._catch_up()
+            if self._settings.goal:
+                self._judge(final=False)  # It has to hold all along, whether or not anyone asks.
+            else:
+                self._catch_up()
             used = len(self._history.evaluations) + len(self._history.pending)
             points = self._planner.ask(min(count, self._settings.most_results - used))
             try:

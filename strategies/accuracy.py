@@ -31,13 +31,12 @@ class AccuracyJudge:
     estimate has to stay within the limit, and the predictions in place, while more results come in.
 
     Args:
-        since: The number of valid results since which the estimate has been within the limit.
+        past: The last verdict before a resume.
     """
 
-    def __init__(
-        self, settings: Settings, models: Models, ledger: Ledger, since: int | None
-    ) -> None:
-        self._settings, self._models, self._ledger, self._since = settings, models, ledger, since
+    def __init__(self, settings: Settings, models: Models, ledger: Ledger, past: Verdict) -> None:
+        self._settings, self._models, self._ledger = settings, models, ledger
+        self._since, self._confirmed = past.since, past.count if past.reached else 0
         self._observations = models.observations
         self._measure = settings.goal.measure if settings.goal else "nrmse"
         self._survey: Survey | None = None
@@ -77,6 +76,8 @@ class AccuracyJudge:
             values, weights = self._observations.values(name), survey.weights_for(name)
             if outlook.transform.is_constant:
                 obstacle = f"{name} has had one value only, which may hide a narrow feature"
+                if len(self._observations.names) > 1:
+                    obstacle += "; if it is constant, name another with Accuracy(output=...)"
                 continue
             if self._measure == "relative" and np.nanmin(values) <= 0 <= np.nanmax(values):
                 obstacle = f"{name} reaches zero, where no relative error holds; use rmse instead"
@@ -87,6 +88,10 @@ class AccuracyJudge:
             advice = self._advice(name, errors[name], outlook, weights, scale) or advice
             even = slice(len(self._settings.reference))  # The same points for every snapshot.
             predictions[name] = now = outlook.prediction[even]
+            if self._since is not None and name not in self._anchors:
+                # The journal keeps no predictions, and an output may be new.
+                known = max(self._since, int(np.isfinite(values[: self._confirmed]).sum()))
+                self._anchors[name] = outlook.earlier_prediction(known)[even]
             moves = (now - self._anchors.get(name, now)) / scale[even]
             drift = max(drift, root_mean_square(moves, survey.chance(name)[even] + 1e-300))
         verdict = Verdict(len(self._observations), errors=errors, noise=noise)
@@ -107,8 +112,7 @@ class AccuracyJudge:
     ) -> Verdict:
         present = min(int(np.isfinite(self._observations.values(k)).sum()) for k in predictions)
         if self._since is None or moved:
-            self._since, self._anchors = present, {}
-        self._anchors = self._anchors or predictions
+            self._since, self._anchors = present, predictions
         checks = min(MOST_CHECKS, LEAST_CHECKS + round(CHECK_SHARE * self._since))
         left = self._since + checks - present
         if left <= 0 or self._all_are_evaluated():

@@ -60,7 +60,7 @@ class Planner:
         self._ledger = Ledger(len(self.space))
         self._design_keys: list[bytes] = []
         self._survey: Survey | None = None
-        self._judge = AccuracyJudge(settings, self.models, self._ledger, past.verdict.since)
+        self._judge = AccuracyJudge(settings, self.models, self._ledger, past.verdict)
         self._fresh_candidates = 0
         self._ran_out = False
         self._rng = np.random.default_rng(
@@ -124,8 +124,6 @@ class Planner:
 
     def ask(self, count: int) -> list[Point]:
         """Up to `count` points, which are pending from now on. Fewer if no more exist yet."""
-        if self.settings.goal:
-            self._goal_verdict()  # The goal has to hold all along, whether or not anyone asks.
         points: list[Point] = []
         with self.models.numerics():
             while len(points) < count and (more := self._next_points(count - len(points))):

@@ -46,6 +46,11 @@ class Field:
         rows = self._rows[self._observed : self._observed + len(self._supposed)]
         return (self.variance - rows.square().sum(0)).clamp_min(0)
 
+    def earlier_mean(self, count: int) -> Tensor:
+        """(m,) the mean given only the first `count` observed rows."""
+        count = min(count, self._observed)
+        return self.posterior.whitened[:count] @ self._rows[:count]
+
     def variance_reduction(self, weights: Tensor, noise: float) -> Tensor:
         """(m,) how much a run at each point would lower the weighted sum of variances.
 

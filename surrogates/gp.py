@@ -140,6 +140,10 @@ class Outlook:
         variance = self._field.variance + detail
         return self.model.calibrated(self._field.mean, variance, self._inflation)
 
+    def earlier_prediction(self, count: int) -> np.ndarray:
+        """`prediction` from only the first `count` values."""
+        return self.transform.inverse(self.model.fit.mean + self._field.earlier_mean(count).numpy())
+
     def departure(self) -> np.ndarray:
         """How far the mean is from the nearest result's value, times the distance to it."""
         posterior = self.model.posterior

@@ -1,11 +1,13 @@
 import asyncio
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
-from learning import FRESH, SQUARE, nrmse, smooth, teach
+from learning import FRESH, SQUARE, nrmse, smooth, teach, tell_all
 
 import leadline as ll
+from leadline.journal import read_history
 
 
 @pytest.mark.parametrize(
@@ -169,3 +171,23 @@ def test_polling_changes_no_point(top):
         return [each.point for each in learner.result().evaluations]
 
     assert points(lambda learner: None) == points(lambda learner: learner.result())
+
+
+def test_a_resume_knows_that_the_estimate_has_left_the_limit():
+    options = {"goal": ll.Accuracy(0.05), "surrogate": "stationary-gp", "path": "run"}
+    with ll.Learner(SQUARE, **options) as learner:
+        assert "confirm" in teach(learner, lambda x, y: x + y - 1, 12).result().note
+        teach(learner, lambda x, y: 5, 1).ask()
+    assert read_history(Path("run")).verdict.since is None
+
+
+def test_results_that_move_the_predictions_confirm_nothing_after_a_resume():
+    def oracle(x, y):
+        return x + y - 1 + 20 * max(0, x - 0.7) ** 3
+
+    options = {"goal": ll.Accuracy(0.05), "surrogate": "stationary-gp", "path": "run"}
+    left, rest = FRESH[:20] * [0.7, 1], FRESH[20:80]
+    with ll.Learner(SQUARE, **options) as learner:
+        assert "confirm" in tell_all(learner, left, [oracle(*x) for x in left]).result().note
+    with ll.Learner(SQUARE, **options) as learner:
+        assert "confirm" in tell_all(learner, rest, [oracle(*x) for x in rest]).result().note
