@@ -86,6 +86,8 @@ class Survey:
     def weights_for(self, output: str) -> np.ndarray:
         """`weights`, for an average over the part of the space in which this output exists."""
         weights = self.weights * self.chance(output)[: len(self.weights)]
+        if not weights.any():  # It may be likely only on the boundary, where no point has weight.
+            weights = self.weights * self._chance(output)[: len(self.weights)]
         return weights / (weights.sum() or 1)
 
     def least_chance(self) -> float:

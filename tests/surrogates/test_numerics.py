@@ -12,6 +12,9 @@ import torch
 from learning import FRESH, SQUARE, nrmse, smooth, teach, tell_all
 
 import leadline as ll
+from leadline.problem.observations import Observations
+from leadline.strategies.ledger import Ledger
+from leadline.strategies.survey import Survey
 from leadline.surrogates import surrogate
 
 X = np.random.default_rng(3).random((60, 2))
@@ -180,3 +183,10 @@ def test_results_told_again_are_no_evidence():
     assert (len(last.data), last.reached) == (90, False)
     assert last.error == pytest.approx(first.error, rel=0.5)
     assert last.leave_one_out()["actual"].tolist() == y.tolist()
+
+
+def test_an_output_that_is_likely_only_on_the_boundary_still_has_weights(monkeypatch):
+    results, chances = Observations(SQUARE), np.array([0.01, 0.03, 0.9])
+    survey = Survey(X[:3], np.array([0.5, 0.5]), results, Ledger(2), None, ("value",))
+    monkeypatch.setattr(survey, "_chance", lambda output: chances)
+    assert survey.weights_for("value") == pytest.approx([0.25, 0.75])
