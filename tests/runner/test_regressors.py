@@ -79,7 +79,7 @@ def test_the_gps_verdict_is_not_claimed_for_another_model():
         ({"strategy": "auto"}, "needs the GP.*such as 'lola-voronoi'"),
         ({"strategy": HandOver("sobol", "ame", 20)}, "needs the GP"),
         ({"goal": ll.Accuracy(0.1)}, "replace the goal by a stopping rule"),
-        ({"surrogate": "forest"}, "Choose from: gp, committee"),
+        ({"surrogate": "forest"}, "Choose from: gp, stationary-gp, committee"),
         ({"surrogate": smooth}, "must be a scikit-learn regressor"),
         ({"strategy": "qbc", "budget": 20_000}, "above the 12,000"),
     ],
