@@ -13,6 +13,7 @@ from leadline.surrogates.fronts import (
     at_the_errors,
     through_the_errors,
 )
+from leadline.surrogates.jumps import Jump, between_the_sides
 from leadline.surrogates.kernels import Covariance
 from leadline.surrogates.snapshot import Parameters
 from leadline.surrogates.warped import Envelope, Warped, along_the_slope
@@ -27,6 +28,7 @@ KERNELS: dict[str, tuple[type[Covariance], str]] = {
     "polynomial": (Polynomial, "rbf"),
     "envelope": (Envelope, "matern52"),
     "front": (Front, "matern52"),
+    "jump": (Jump, "matern52"),
     "thresholds": (Thresholds, "matern52"),
 }
 
@@ -50,6 +52,7 @@ ENTRANTS = [
     Entrant("polynomial"),
     Entrant("front", through_the_errors),
     Entrant("anova-rbf"),
+    Entrant("jump", between_the_sides),
     Entrant("envelope"),
     Entrant("thresholds", at_the_errors),
     Entrant("warped-rbf", along_the_slope),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leadline.surrogates.catalogue import Entrant, covariance_named
+from leadline.surrogates.catalogue import KERNELS, Entrant, covariance_named
 from leadline.surrogates.likelihood import Likelihood
 from leadline.surrogates.snapshot import OutputFit, Parameters
 from leadline.surrogates.transforms import Transform
@@ -43,7 +43,9 @@ class Contest:
 
     def defend(self, fit: OutputFit, transform: Transform) -> None:
         """Enter an earlier fit, brought up to date."""
-        self._enter(fit.kernel, fit.parameters, fit.noise, transform, rounds=3)
+        kind = KERNELS[fit.kernel][0]
+        start = kind.carried_over(fit.parameters, self._x, transform.forward(self._y))
+        self._enter(fit.kernel, start, fit.noise, transform, rounds=3)
 
     def challenge(self, entrant: Entrant, transform: Transform) -> None:
         start = entrant.start(self._x, transform.forward(self._y))

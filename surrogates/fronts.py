@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from leadline.surrogates.kernels import Covariance, Prior, tensor
-from leadline.surrogates.polynomials import field_basis, field_powers
+from leadline.surrogates.polynomials import SurfaceBasis
 from leadline.surrogates.posterior import Posterior
 from leadline.surrogates.snapshot import Parameters
 
@@ -43,6 +43,9 @@ class _Fronts(Covariance, ABC):
         weighted = [step * self.log_step.exp(), kink * self.log_kink.exp()]
         return torch.cat([super().features(x), *weighted], dim=1)
 
+    def is_unresolved(self, x: Tensor) -> bool:
+        return bool(self.penalty(x) > 0)
+
     def penalty(self, x: Tensor) -> Tensor:
         """A front may only be as sharp as the results within it can show.
 
@@ -58,17 +61,15 @@ class Front(_Fronts):
 
     def declare(self) -> None:
         super().declare()
-        self._degree, self._last = _surface_degree(self.columns), (tensor([]), tensor([]))
-        terms = len(field_powers(self.columns, self._degree))
+        self._basis = SurfaceBasis(self.columns)
+        terms = self._basis.terms
         self.surface = self.parameter("surface", terms, Prior(0, 1))
         self.log_height = self.parameter("log_height", 1, Prior(-1, 2.5, -12, 5))
         self.declare_fronts(1, log_sharpness=1.5, least_within=0.7 * terms)
         self.width += 1
 
     def heights(self, x: Tensor) -> Tensor:
-        if x is not self._last[0]:  # A fit asks about the same points hundreds of times.
-            self._last = (x, field_basis(x, self._degree))
-        return self._last[1] @ self.surface[:, None]
+        return self._basis(x) @ self.surface[:, None]
 
     def features(self, x: Tensor) -> Tensor:
         return torch.cat([super().features(x), self.heights(x) * self.log_height.exp()], dim=1)
@@ -88,7 +89,7 @@ class Thresholds(_Fronts):
 
 def along_the_mean_contour(x: np.ndarray, y: np.ndarray) -> Parameters:
     """A start for `Front`: where a polynomial fit to the centred data crosses zero."""
-    basis = field_basis(tensor(x), _surface_degree(x.shape[1])).numpy()
+    basis = SurfaceBasis(x.shape[1])(tensor(x)).numpy()
     ridge = 0.3 * np.eye(basis.shape[1])
     return _normalised(basis, np.linalg.solve(basis.T @ basis + ridge, basis.T @ y))
 
@@ -96,12 +97,11 @@ def along_the_mean_contour(x: np.ndarray, y: np.ndarray) -> Parameters:
 def through_the_errors(x: np.ndarray, y: np.ndarray) -> Parameters:
     """A start for `Front`: the surface nearest to where a plain GP fails (Taubin 1991)."""
     columns, points, root = x.shape[1], tensor(x), np.sqrt(_error_shares(x, y))[:, None]
-    degree = _surface_degree(columns)
-    basis = field_basis(points, degree).numpy()
+    terms = SurfaceBasis(columns)
+    basis = terms(points).numpy()
     steps = tensor(1e-6 * np.eye(columns))
-    slopes = np.vstack([root * (field_basis(points + h, degree).numpy() - basis) for h in steps])
-    curved = field_powers(columns, degree).sum(1).numpy() > 1
-    misses = (root * basis).T @ (root * basis) + np.diag(2e-3 * curved + 1e-9)
+    slopes = np.vstack([root * (terms(points + h).numpy() - basis) for h in steps])
+    misses = (root * basis).T @ (root * basis) + np.diag(2e-3 * (terms.degrees > 1) + 1e-9)
     # The steepest surface for its misses has the least distance to the points.
     return _normalised(basis, scipy.linalg.eigh(1e12 * slopes.T @ slopes, misses)[1][:, -1])
 
@@ -112,11 +112,6 @@ def at_the_errors(x: np.ndarray, y: np.ndarray) -> Parameters:
     nearness = np.exp(-(((x[..., None] - places) / 0.06) ** 2))
     density = np.tensordot(_error_shares(x, y), nearness, axes=1)
     return {"threshold": places[density.argmax(axis=1)].tolist()}
-
-
-def _surface_degree(columns: int) -> int:
-    """The highest degree that keeps a surface below 30 terms."""
-    return 4 if columns <= 2 else 3 if columns == 3 else 2 if columns <= 6 else 1
 
 
 def _error_shares(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ CONTRADICTION = 20**2
 # A front that is as sharp as the results allow may be a true jump, which the GP only blurs. On
 # such outputs its deviation has been about a third of the real error.
 UNRESOLVED_DOUBT = 3**2
+# How often a point whose nearest result is across a fitted jump has been on the wrong side.
+WRONG_SIDE = 0.2
 # Errors have heavier tails than normal ones, and two deviations should still cover 95% of them.
 HEAVY_TAILS = 1.3**2
 
@@ -35,7 +37,7 @@ class GaussianProcess:
         self.forecasts = Forecasts(fit.surprises)
         self.noise_share = noise_share(fit.twins, fit.twin_share)
         self.posterior.observe(*self._usable(x, y), fit.noise)
-        self._is_unresolved = bool(self.covariance.penalty(self.posterior.x) > 0)
+        self._is_unresolved = self.covariance.is_unresolved(self.posterior.x)
 
     def observe(self, x: np.ndarray, y: np.ndarray) -> None:
         """Condition on results that the fit has not seen, and note how well they were predicted."""
@@ -100,7 +102,7 @@ class Outlook:
         self.model, self.transform = model, model.transform
         self._field = Field(model.posterior, tensor(x))
         self._neighbours = Neighbours(model.covariance.stretch(self._field.x))
-        self._nearest = Neighbours(self._field.x)
+        self._plain_neighbours = Neighbours(self._field.x)
         self._inflation = torch.empty(0)
         self._observed = -1
 
@@ -138,7 +140,14 @@ class Outlook:
         """The expected miss in the user's units, from finished results only and without noise."""
         detail = self.model.fit.noise * (1 - self.model.noise_share)
         variance = self._field.variance + detail
-        return self.model.calibrated(self._field.mean, variance, self._inflation)
+        error = self.model.calibrated(self._field.mean, variance, self._inflation)
+        if not self.model.covariance.can_jump:
+            return error
+        # Where the nearest result lies across a jump, the point may well be on that side too.
+        posterior, side, row = self.model.posterior, self.model.covariance.side, self._nearest()[1]
+        across = (side(self._field.features) != side(posterior.features)[row]).numpy()
+        other = self.transform.inverse(self.model.fit.mean + posterior.y[row].numpy())
+        return np.hypot(error, across * np.sqrt(WRONG_SIDE) * (self.prediction - other))
 
     def earlier_prediction(self, count: int) -> np.ndarray:
         """`prediction` from only the first `count` values."""
@@ -146,10 +155,8 @@ class Outlook:
 
     def departure(self) -> np.ndarray:
         """How far the mean is from the nearest result's value, times the distance to it."""
-        posterior = self.model.posterior
-        self._nearest.update(posterior.x[: posterior.observed])
-        distance, row = self._nearest.nearest()
-        return ((self._field.mean - posterior.y[row]).abs() * distance).numpy()
+        distance, row = self._nearest()
+        return ((self._field.mean - self.model.posterior.y[row]).abs() * distance).numpy()
 
     @property
     def scatter(self) -> np.ndarray:
@@ -161,3 +168,8 @@ class Outlook:
         """What a run at each point would take off `weights @ variance[: len(weights)]`."""
         fit = self.model.fit
         return fit.variance * self._field.variance_reduction(tensor(weights), fit.noise).numpy()
+
+    def _nearest(self) -> tuple[Tensor, Tensor]:
+        posterior = self.model.posterior
+        self._plain_neighbours.update(posterior.x[: posterior.observed])
+        return self._plain_neighbours.nearest()

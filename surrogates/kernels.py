@@ -63,7 +63,7 @@ class Covariance:
     def __init__(self, shape: str, columns: int, parameters: Parameters | None = None) -> None:
         self.kernel, self.columns, self.width = unit_kernel(shape), columns, columns
         self.free: dict[str, tuple[Tensor, Prior]] = {}
-        self._given = parameters or {}
+        self.given = parameters or {}
         self.declare()
 
     def declare(self) -> None:
@@ -73,8 +73,13 @@ class Covariance:
         prior = Prior(centre, 2, math.log(2e-3), math.log(1e4))
         self.log_length = self.parameter("log_length", self.columns, prior)
 
+    @staticmethod
+    def carried_over(earlier: Parameters, x: np.ndarray, y: np.ndarray) -> Parameters:
+        """Where to start on these results, given a fit to fewer."""
+        return earlier
+
     def parameter(self, name: str, size: int, prior: Prior, start: float | None = None) -> Tensor:
-        value = tensor(self._given.get(name, [prior.centre if start is None else start] * size))
+        value = tensor(self.given.get(name, [prior.centre if start is None else start] * size))
         self.free[name] = (value, prior)
         return value
 
@@ -92,6 +97,14 @@ class Covariance:
     def penalty(self, x: Tensor) -> Tensor:
         """Minus the log of a prior that depends on where the results lie."""
         return x.new_zeros(())
+
+    def is_unresolved(self, x: Tensor) -> bool:
+        """Whether the output may change faster than results at `x` let the covariance follow."""
+        return False
+
+    def side(self, features: Tensor) -> Tensor:
+        """(n,) which of the parts between which the mean jumps each point is in."""
+        return features.new_zeros(len(features))
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
         features = self.features(a)

@@ -21,20 +21,35 @@ def legendre(x: Tensor, degree: int) -> Tensor:
     ) @ _table(degree)
 
 
-def field_basis(x: Tensor, degree: int) -> Tensor:
-    """(n, terms) all products up to a total degree, the constant first, high degrees damped."""
-    powers = field_powers(x.shape[1], degree)
-    if degree == 1:
-        return torch.cat([x.new_ones((len(x), 1)), legendre(x, 1)[..., 1]], dim=1)
-    factors = legendre(x, degree)[:, torch.arange(x.shape[1]), powers]
-    return factors.prod(-1) * DECAY ** (powers.sum(1) - 1).clamp_min(0).to(x.dtype)
+class SurfaceBasis:
+    """All products up to the highest total degree that keeps a surface below 30 terms.
 
+    The constant comes first, and high degrees are damped.
 
-@functools.cache
-def field_powers(columns: int, degree: int) -> Tensor:
-    """(terms, columns) the degree that each term of `field_basis` has in each column."""
-    terms = itertools.combinations_with_replacement(range(columns + 1), degree)
-    return torch.tensor(np.array([np.bincount(each, minlength=columns + 1)[1:] for each in terms]))
+    Attributes:
+        degrees: (terms,) the total degree of each.
+    """
+
+    def __init__(self, columns: int) -> None:
+        self._degree = 4 if columns <= 2 else 3 if columns == 3 else 2 if columns <= 6 else 1
+        factors = itertools.combinations_with_replacement(range(columns + 1), self._degree)
+        powers = np.array([np.bincount(each, minlength=columns + 1)[1:] for each in factors])
+        self.degrees, self.terms = powers.sum(axis=1), len(powers)
+        self._powers = torch.tensor(powers)
+        self._damping = tensor(DECAY ** (self.degrees - 1).clip(min=0))
+        self._last = (tensor([]), tensor([]))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """(n, terms)."""
+        if x is not self._last[0]:  # A fit asks about the same points hundreds of times.
+            self._last = (x, self._evaluate(x))
+        return self._last[1]
+
+    def _evaluate(self, x: Tensor) -> Tensor:
+        each = legendre(x, self._degree)
+        if self._degree == 1:
+            return torch.cat([each[:, 0, :1], each[..., 1]], dim=1)
+        return each[:, torch.arange(x.shape[1]), self._powers].prod(-1) * self._damping
 
 
 @functools.cache
