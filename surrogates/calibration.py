@@ -29,8 +29,8 @@ class Neighbours:
         self._known = len(results)
 
     def nearest(self) -> tuple[Tensor, Tensor]:
-        """(m,) the distance to the nearest result, and its row."""
-        return self._distances[:, 0], self._rows[:, 0]
+        """(m, k) the distances to the nearest results in rising order, and their rows."""
+        return self._distances, self._rows
 
     def inflation(self, squared_scores: Tensor) -> Tensor:
         """(m,) the local mean of the results' squared standardised errors."""

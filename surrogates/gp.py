@@ -18,8 +18,9 @@ CONTRADICTION = 20**2
 # A front that is as sharp as the results allow may be a true jump, which the GP only blurs. On
 # such outputs its deviation has been about a third of the real error.
 UNRESOLVED_DOUBT = 3**2
-# How often a point whose nearest result is across a fitted jump has been on the wrong side.
-WRONG_SIDE = 0.2
+# The chance that a point is on the wrong side of a fitted jump, if no result on its side is within
+# `NEARBY` times the distance of the nearest. It falls in step with a distance below `WIDE_GAP`.
+WRONG_SIDE, NEARBY, WIDE_GAP = 0.4, 1.3, 0.1
 # Errors have heavier tails than normal ones, and two deviations should still cover 95% of them.
 HEAVY_TAILS = 1.3**2
 
@@ -47,8 +48,12 @@ class GaussianProcess:
         for row in range(forgotten, len(points)):
             point = points[row : row + 1]
             inflation = self.inflation(Neighbours(self.covariance.stretch(point)))
-            self.posterior.observe(point, targets[row : row + 1], self.fit.noise)
-            surprise = float(self.posterior.whitened[-1].square() / inflation) / self.fit.variance
+            expected = self.fit.variance * float(inflation)
+            # Forced through a result that contradicts it, the mean would swing wildly until the refit.
+            most = CONTRADICTION * expected
+            surprise = (
+                self.posterior.observe_one(point, targets[row], self.fit.noise, most) / expected
+            )
             self.forecasts = Forecasts(
                 (*self.forecasts.surprises, surprise)[-SURPRISES_KEPT:],
                 self.forecasts.contradicted or surprise > CONTRADICTION,
@@ -143,11 +148,14 @@ class Outlook:
         error = self.model.calibrated(self._field.mean, variance, self._inflation)
         if not self.model.covariance.can_jump:
             return error
-        # Where the nearest result lies across a jump, the point may well be on that side too.
-        posterior, side, row = self.model.posterior, self.model.covariance.side, self._nearest()[1]
-        across = (side(self._field.features) != side(posterior.features)[row]).numpy()
-        other = self.transform.inverse(self.model.fit.mean + posterior.y[row].numpy())
-        return np.hypot(error, across * np.sqrt(WRONG_SIDE) * (self.prediction - other))
+        # Where the results nearby all lie across a jump, the point may well be on that side too.
+        posterior, side = self.model.posterior, self.model.covariance.side
+        distances, rows = self._nearest()
+        same = side(posterior.features)[rows] == side(self._field.features)[:, None]
+        alone = ~(same & (distances <= NEARBY * distances[:, :1])).any(1)
+        chance = (alone * WRONG_SIDE * (distances[:, 0] / WIDE_GAP).clamp_max(1)).numpy()
+        other = self.transform.inverse(self.model.fit.mean + posterior.y[rows[:, 0]].numpy())
+        return np.hypot(error, np.sqrt(chance) * (self.prediction - other))
 
     def earlier_prediction(self, count: int) -> np.ndarray:
         """`prediction` from only the first `count` values."""
@@ -155,7 +163,7 @@ class Outlook:
 
     def departure(self) -> np.ndarray:
         """How far the mean is from the nearest result's value, times the distance to it."""
-        distance, row = self._nearest()
+        distance, row = (each[:, 0] for each in self._nearest())
         return ((self._field.mean - self.model.posterior.y[row]).abs() * distance).numpy()
 
     @property

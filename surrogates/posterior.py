@@ -1,5 +1,7 @@
 """An exact GP posterior whose Cholesky factor grows by rows, so nothing is factorised twice."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,8 @@ from leadline.surrogates.kernels import Covariance
 # Rows are taken in, and queries answered, in blocks that bound the temporary memory.
 BLOCK_ROWS = 1024
 QUERY_ENTRIES = 2**18
+# A discounted row's squared score ends up this many times below the limit.
+DISCOUNT = 20
 
 
 class Posterior:
@@ -35,7 +39,21 @@ class Posterior:
         noise = torch.as_tensor(noise, dtype=x.dtype, device=x.device).expand(len(x))
         for start in range(0, len(x), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
-            self._observe_block(x[block], y[block], noise[block])
+            self._absorb(self._whiten_new(x[block], y[block], noise[block]), y[block])
+
+    def observe_one(self, x: Tensor, y: Tensor, noise: float, most: float) -> float:
+        """As `observe` for one row. Returns its squared miss over the variance of its forecast.
+
+        If that is above `most`, the row gets so much noise that it has next to no effect.
+        """
+        whitened = self._whiten_new(x, y[None], x.new_tensor([noise]))
+        score = min(abs(float(whitened)), 1e150) ** 2
+        if score > most:
+            discount = math.sqrt(score / most * DISCOUNT)
+            self.factor[self.observed, self.observed] *= discount
+            whitened /= discount
+        self._absorb(whitened, y[None])
+        return score
 
     def suppose(self, x: Tensor, noise: float) -> None:
         """Make `x` the pending points. Rows shared with the previous call are kept."""
@@ -71,18 +89,22 @@ class Posterior:
     def _cross(self, features: Tensor) -> Tensor:
         return self.covariance.pair(self.features[: self.observed], features)
 
-    def _observe_block(self, x: Tensor, y: Tensor, noise: Tensor) -> None:
+    def _whiten_new(self, x: Tensor, y: Tensor, noise: Tensor) -> Tensor:
+        """Extend the factor by `x`, and return the new entries of L^-1 y."""
         old, new = self.observed, self.observed + len(x)
         self.x, self.supposed = self.x[:old], []
         self._append(x, noise)
         residual = y - self.factor[old:new, :old] @ self.whitened
         corner = self.factor[old:new, old:new]
-        whitened = torch.linalg.solve_triangular(corner, residual[:, None], upper=False)[:, 0]
-        unit_columns = x.new_zeros((new, len(x)))
+        return torch.linalg.solve_triangular(corner, residual[:, None], upper=False)[:, 0]
+
+    def _absorb(self, whitened: Tensor, y: Tensor) -> None:
+        old, new = self.observed, self.observed + len(y)
+        unit_columns = y.new_zeros((new, len(y)))
         unit_columns[old:].fill_diagonal_(1)
         # The new rows of L^-1 are all that K^-1 = L^-T L^-1 gains.
         inverse_rows = self._solve(unit_columns, transposed=True)
-        room = x.new_zeros(len(x))
+        room = y.new_zeros(len(y))
         self._weights = torch.cat([self._weights, room]) + inverse_rows @ whitened
         self._precision = torch.cat([self._precision, room]) + inverse_rows.square().sum(1)
         self.y, self.whitened = torch.cat([self.y, y]), torch.cat([self.whitened, whitened])
