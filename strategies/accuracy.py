@@ -115,6 +115,9 @@ class AccuracyJudge:
             self._since, self._anchors = present, predictions
         checks = min(MOST_CHECKS, LEAST_CHECKS + round(CHECK_SHARE * self._since))
         left = self._since + checks - present
+        if self._models.is_contradicted():
+            note = "a result contradicts the model, which has yet to be refitted"
+            return dataclasses.replace(verdict, note=note, since=self._since)
         if left <= 0 or self._all_are_evaluated():
             return dataclasses.replace(verdict, reached=True, since=self._since)
         note = f"the estimate is within the limit, and {left} more results have to confirm it"

@@ -123,7 +123,7 @@ class Models:
             last is None
             or count >= max(REFIT_GROWTH * last.count, last.count + 2)
             or not last.covers(self.observations, names, gps)
-            or (count >= URGENT_REFIT_GROWTH * last.count and self._contradicted())
+            or ((final or count >= URGENT_REFIT_GROWTH * last.count) and self.is_contradicted())
             or any(
                 name not in self.trained.get(key, ()) for key in self._trainings for name in names
             )
@@ -153,5 +153,6 @@ class Models:
         models = surrogate.outputs.items() if surrogate else ()
         return {name: gp.forecasts for name, gp in models if not gp.transform.is_constant}
 
-    def _contradicted(self) -> bool:
+    def is_contradicted(self) -> bool:
+        """Whether a result lay so far from its forecast that only a refit can take it in."""
         return any(each.contradicted for each in self._forecasts().values())

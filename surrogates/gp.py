@@ -49,7 +49,7 @@ class GaussianProcess:
             point = points[row : row + 1]
             inflation = self.inflation(Neighbours(self.covariance.stretch(point)))
             expected = self.fit.variance * float(inflation)
-            # Forced through a result that contradicts it, the mean would swing wildly until the refit.
+            # Forced through a contradicting result, the mean would swing wildly until the refit.
             most = CONTRADICTION * expected
             surprise = (
                 self.posterior.observe_one(point, targets[row], self.fit.noise, most) / expected

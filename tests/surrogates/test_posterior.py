@@ -94,3 +94,13 @@ def test_a_field_follows_any_sequence_of_results_and_pending_points():
         assert field.remaining_variance.numpy() == pytest.approx(left, abs=1e-10)
         gain = float(field.variance_reduction(tensor(weights), NOISE)[33])
         assert gain == pytest.approx(weights @ (left - then)[:20], abs=1e-9)
+
+
+def test_a_discounted_row_acts_as_one_with_more_noise():
+    posterior, plain = posterior_of(30), dense(X[:30], Y[:30])
+    mean, deviation = plain.predict(X[[30]], return_std=True)
+    score = posterior.observe_one(tensor(X[[30]]), tensor(9.0), NOISE, most=400)
+    assert score == pytest.approx((9 - mean[0]) ** 2 / (deviation[0] ** 2 + NOISE))
+    noise = np.r_[[NOISE] * 30, (9 - mean[0]) ** 2 / 20 - deviation[0] ** 2]
+    expected = plain.set_params(alpha=noise).fit(X[:31], np.r_[Y[:30], 9]).predict(QUERY)
+    assert posterior.mean(tensor(QUERY)).numpy() == pytest.approx(expected, abs=1e-8)

@@ -35,3 +35,13 @@ def test_values_near_zero_do_not_force_a_log_scale_that_misses_the_large_ones():
         return np.sin(np.pi * a) ** 16 + np.sin(np.pi * b) ** 16
 
     assert error_of(spikes, 2, "gp") < 0.01
+
+
+def test_a_true_jump_is_placed_between_the_results_and_leaves_no_ripples():
+    def jump(a, b):
+        return np.sin(3 * a) * b + (b > 0.3 + a**2)
+
+    x, fresh = np.split(qmc.Sobol(2, rng=1).random(1024), [100])
+    result = tell_all(ll.Learner({"a": (0, 1), "b": (0, 1)}), x, jump(*x.T)).result()
+    away = fresh[np.abs(fresh[:, 1] - 0.3 - fresh[:, 0] ** 2) > 0.15]
+    assert np.quantile(np.abs(result.predict(away) - jump(*away.T)), 0.98) < 2e-3
