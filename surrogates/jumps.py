@@ -22,8 +22,9 @@ from leadline.surrogates.snapshot import Parameters
 SIDE_LENGTH, SIDE_NOISE = 0.8, 0.01
 SORTING_ROUNDS = 8
 RIDGE = 1e-7
-# The inverse of the length over which a result settles the doubt about the side.
-DOUBT_SCALE = 30
+# The inverse of the length over which a result settles the doubt about the side. Were that longer,
+# a miss where the doubt is slight would be magnified where it is large.
+DOUBT_SCALE = 10_000
 # What each term of the surface costs in log evidence, since no prior charges for it.
 TERM_COST = 2.0
 
@@ -38,7 +39,7 @@ class Jump(Covariance):
         self._basis = SurfaceBasis(self.columns)
         self.width += 1
         self.surface = tensor(self.given.get("surface", [0.0] * self._basis.terms))
-        self.apart = self.parameter("apart", 1, Prior(0, 2, -6, 6))
+        self.apart = self.parameter("apart", 1, Prior(0, 3, -16, 6))
         self.log_doubt = self.parameter("log_doubt", 1, Prior(-2, 3, -20, 3))
 
     @staticmethod
