@@ -3,6 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 from leadline.problem.errors import positive_number
@@ -17,6 +18,7 @@ from leadline.surrogates.twins import LEAST_TWINS
 EXPLORE_EVERY = 8
 # Before this many results, scatter is mostly structure that the model has yet to find.
 LEAST_RESULTS_FOR_REPEATS = 24
+MOST_REPELLING = 64
 MILE_CANDIDATES, MILE_TARGETS = 256, 768
 
 
@@ -50,6 +52,8 @@ class LevelStrategy(Strategy):
             return gap
         # A candidate without risk cannot bring the certificate any nearer.
         worthwhile = assessment.risk > (1 - goal.confidence) / (10 * len(once))
+        if (apart := worthwhile & survey.usable() & _apart_from_pending(situation, survey)).any():
+            worthwhile = apart | (worthwhile & ~survey.unused)
         scores = np.where(worthwhile, self.score(assessment), -np.inf)
         return survey.best(scores, again=self.repeats & (assessment.runs > 0))
 
@@ -66,6 +70,14 @@ class LevelStrategy(Strategy):
         x = np.vstack([observations.x[observations.valid], situation.pending])
         repeated = int(np.sum(np.unique(x, axis=0, return_counts=True)[1] > 1))
         return repeated < (LEAST_TWINS + 2 if noisy else 1)
+
+
+def _apart_from_pending(situation: Situation, survey: Survey) -> np.ndarray:
+    """Where errors were large, a pending point lowers the doubt too little to repel the next."""
+    space, pending = situation.space, situation.pending[-MOST_REPELLING:]
+    spacing = len(situation.observations) ** (-1 / len(space))
+    distances = cdist(survey.embedded, space.embed(pending))
+    return distances.min(axis=1, initial=np.inf) > spacing / 2
 
 
 class ProbabilisticLse(LevelStrategy):

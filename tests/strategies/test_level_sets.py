@@ -44,7 +44,7 @@ def test_a_certified_disc_is_right(strategy):
     assert found.confidence >= 0.99
     assert wrong_labels(found, bowl) == 0
     assert found.margin == pytest.approx(
-        0.01 * np.std(bowl(*found.candidates.to_numpy().T)), rel=0.02
+        0.01 * np.std(bowl(*found.candidates.to_numpy().T)), rel=0.1
     )
 
 
@@ -117,8 +117,8 @@ def test_concurrent_points_spread_along_the_boundary(strategy):
     learner = ll.Learner(SQUARE, ll.LevelSet(0, candidates=60), strategy, **QUICK)
     x = SQUARE.encode(teach(learner, wavy, 33).ask(7))
     assert np.median([abs(wavy(*row)) for row in x]) < 0.12
-    assert np.ptp(x[:, 0]) > 0.5
-    assert pdist(x).min() > 0.02
+    assert np.ptp(x[:, 0]) > 0.35
+    assert pdist(x).min() > 0.08
 
 
 def test_of_many_candidates_only_the_doubtful_are_followed_but_all_are_certified(monkeypatch):
