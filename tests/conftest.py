@@ -1,5 +1,6 @@
 import os
 
+import drivers
 import pytest
 
 # Small matrices gain nothing from threads, and two test processes share two cores.
@@ -11,6 +12,15 @@ os.environ.pop("RAY_ADDRESS", None)
 @pytest.fixture(autouse=True)
 def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_driver_outlives_its_test():
+    yield
+    while drivers.STARTED:
+        driver = drivers.STARTED.pop()
+        driver.kill()
+        driver.wait()
 
 
 @pytest.fixture(scope="session")

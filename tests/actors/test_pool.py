@@ -26,11 +26,12 @@ def test_more_workers_than_cores_run_at_once_and_without_torch():
         Path(f"here-{number}").touch()
         while len(list(Path().glob("here-*"))) < 5:
             time.sleep(0.02)
-        return {"pid": os.getpid(), "torch": "torch" in sys.modules}
+        return {"pid": os.getpid(), "torch": "torch" in sys.modules, "nice": os.nice(0)}
 
     results = outcomes(meet, [{"number": k} for k in range(5)], workers=5)
     assert len({each.outputs["pid"] for each in results}) == 5
     assert not any(each.outputs["torch"] for each in results)
+    assert {each.outputs["nice"] for each in results} == {os.nice(0)}
 
 
 def test_a_result_is_no_timeout_because_the_callers_loop_was_busy():

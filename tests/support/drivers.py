@@ -8,12 +8,17 @@ from pathlib import Path
 
 import psutil
 
+STARTED = []
+
 
 def start(script, *arguments, name="driver.py", **options):
     Path(name).write_text(textwrap.dedent(script))
     with open(f"{name}.log", "a") as log:
         command = [sys.executable, name, *map(str, arguments)]
-        return subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **options)
+        STARTED.append(
+            subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **options)
+        )
+    return STARTED[-1]
 
 
 def finish(process, name="driver.py"):
