@@ -76,7 +76,7 @@ class Planning:
         except RayTaskError as error:
             if isinstance(error.cause, LeadlineError):
                 raise type(error.cause)(*error.cause.args) from None
-            raise LeadlineError(f"The strategy failed:\n{error.traceback_str}") from None
+            raise LeadlineError(f"The strategy failed:\n{error}") from None
         except RayError:
             raise ClusterError(
                 "The strategy actor died. Run the campaign again to resume."

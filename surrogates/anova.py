@@ -48,9 +48,14 @@ class Anova(Covariance):
         return self.log_share.exp()
 
     def _by_order(self, each: Tensor) -> Tensor:
-        alone = each.sum(0)
-        pairs = (alone.square() - each.square().sum(0)) / 2
-        higher = (1 + each).prod(0) - 1 - alone - pairs
+        # By recursion, since subtracting the low orders from a full product would lose the digits
+        # that a nearly exact fit depends on.
+        alone, *others = each.unbind()
+        pairs = higher = alone.new_zeros(())
+        for other in others:
+            higher = torch.addcmul(higher, other, pairs + higher)
+            pairs = torch.addcmul(pairs, other, alone)
+            alone = alone + other
         return 1 + alone + self.log_pairs.exp() * pairs + self.log_higher.exp() * higher
 
 

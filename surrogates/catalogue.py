@@ -44,6 +44,7 @@ class Entrant:
 
     kernel: str
     start: Callable[[np.ndarray, np.ndarray], Parameters] = lambda x, y: {}
+    least_columns: int = 1
 
 
 PLAIN = [Entrant("matern52"), Entrant("rbf")]
@@ -52,7 +53,8 @@ ENTRANTS = [
     Entrant("polynomial"),
     Entrant("front", through_the_errors),
     Entrant("anova-rbf"),
-    Entrant("jump", between_the_sides),
+    # On a line, a threshold is bisected sooner.
+    Entrant("jump", between_the_sides, least_columns=2),
     Entrant("envelope"),
     Entrant("thresholds", at_the_errors),
     Entrant("warped-rbf", along_the_slope),

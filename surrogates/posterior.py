@@ -12,6 +12,7 @@ BLOCK_ROWS = 1024
 QUERY_ENTRIES = 2**18
 # A discounted row's squared score ends up this many times below the limit.
 DISCOUNT = 20
+ROUNDING_MARGIN = 10
 
 
 class Posterior:
@@ -26,6 +27,7 @@ class Posterior:
         self.x = torch.empty((0, columns), dtype=torch.float64, device="cpu")
         self.features = covariance.features(self.x)
         self.observed = 0
+        self._rounding = 0.0
         self.supposed: list[bytes] = []
         self.y = self.x.new_empty(0)
         self.whitened = self.x.new_empty(0)  # L^-1 y
@@ -117,6 +119,9 @@ class Posterior:
         covariances = self.covariance.pair(self.features[old:], self.features).T
         cross = self._solve(covariances[:old])
         remainder = covariances[old:] - cross.T @ cross
+        # A negative variance shows how large rounding has become. Less noise would amplify it.
+        self._rounding = max(self._rounding, -ROUNDING_MARGIN * float(remainder.diagonal().min()))
+        noise = noise.clamp_min(self._rounding)
         remainder.diagonal().clamp_min_(0).add_(noise)
         if new > len(self.factor):
             grown = torch.eye(new + max(32, new // 32), dtype=x.dtype, device=x.device)

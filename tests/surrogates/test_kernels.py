@@ -90,3 +90,10 @@ def test_a_transform_agrees_with_differences_and_quadrature(kind, sign):
     misses = transform.inverse(latent + 0.3 * nodes[:, None]) - y
     expected = np.sqrt(np.average(misses**2, axis=0, weights=weights))
     assert transform.deviation(latent, np.full(3, 0.09)) == pytest.approx(expected)
+
+
+def test_large_shares_do_not_cost_the_interaction_orders_their_digits():
+    parameters = {"log_degree": [8.0] * 20, "log_pairs": [-10.0], "log_higher": [4.0]}
+    x = tensor(np.random.default_rng(0).random((200, 2)))
+    matrix = covariance_named("polynomial", 2, parameters)(x, x).numpy()
+    assert np.linalg.eigvalsh(matrix).min() > -1e-12

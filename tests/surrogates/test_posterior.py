@@ -104,3 +104,14 @@ def test_a_discounted_row_acts_as_one_with_more_noise():
     noise = np.r_[[NOISE] * 30, (9 - mean[0]) ** 2 / 20 - deviation[0] ** 2]
     expected = plain.set_params(alpha=noise).fit(X[:31], np.r_[Y[:30], 9]).predict(QUERY)
     assert posterior.mean(tensor(QUERY)).numpy() == pytest.approx(expected, abs=1e-8)
+
+
+def test_rounding_above_the_noise_is_not_amplified_row_by_row():
+    class Rounded(Covariance):
+        def pair(self, a, b):
+            return super().pair(a, b).round(decimals=9)
+
+    posterior = Posterior(Rounded("rbf", 3, {"log_length": [2.0] * 3}), 3)
+    for row in X[:150]:
+        posterior.observe(tensor(row[None]), tensor([row.sum()]), 1e-13)
+    assert posterior.mean(tensor(QUERY)).numpy() == pytest.approx(QUERY.sum(1), abs=0.1)
