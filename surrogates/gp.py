@@ -23,8 +23,6 @@ UNRESOLVED_DOUBT = 3**2
 WRONG_SIDE, NEARBY, WIDE_GAP = 0.4, 1.3, 0.1
 # Errors have heavier tails than normal ones, and two deviations should still cover 95% of them.
 HEAVY_TAILS = 1.3**2
-# Ten neighbours' errors may all be small by luck, and an interval must not narrow much for that.
-LEAST_INFLATION = 0.4
 
 
 class GaussianProcess:
@@ -70,7 +68,6 @@ class GaussianProcess:
         for points in tensor(x).split(BLOCK_ROWS):
             mean, variance = self.posterior.predict(points)
             inflation = self.inflation(Neighbours(self.covariance.stretch(points)))
-            inflation = inflation.clamp_min(LEAST_INFLATION)
             blocks.append(self.calibrated(mean, HEAVY_TAILS * variance + self.fit.noise, inflation))
         return np.concatenate(blocks)
 
