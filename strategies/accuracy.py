@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from leadline.surrogates.surrogate import Surrogate
 
 NEAR_REFERENCES = 512
+# Points too unlikely to be worth a run may yet be valid, and there the model extrapolates.
+LEAST_CHANCE = 0.01
 # The estimate is itself uncertain, so it must undercut the limit by this factor.
 SAFETY = 1.25
 # It must then do so while this many further results come in, plus this share of the earlier ones.
@@ -74,7 +76,10 @@ class AccuracyJudge:
     def _judge(self, survey: Survey) -> Verdict:
         errors, noise, predictions, obstacle, advice, drift = {}, {}, {}, "", "", 0.0
         for name, outlook in survey.outlooks(pending=False).items():
-            values, weights = self._observations.values(name), survey.weights_for(name)
+            values, weights = (
+                self._observations.values(name),
+                survey.weights_for(name, LEAST_CHANCE),
+            )
             if outlook.transform.is_constant:
                 obstacle = f"{name} has had one value only, which may hide a narrow feature"
                 if len(self._observations.names) > 1:

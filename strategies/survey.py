@@ -84,14 +84,14 @@ class Survey:
         self._measured = len(self.observations)
         return self._nearer(self._distance, self._ledger.pending)
 
-    def chance(self, output: str | None = None) -> np.ndarray:
+    def chance(self, output: str | None = None, least: float = BOLD) -> np.ndarray:
         """(m,) the probability of a value, or zero where it is too low to be worth a run."""
         chance = self._chance(output)
-        return np.where(chance >= BOLD * chance.max(), chance, 0)
+        return np.where(chance >= least * chance.max(), chance, 0)
 
-    def weights_for(self, output: str) -> np.ndarray:
+    def weights_for(self, output: str, least: float = BOLD) -> np.ndarray:
         """`weights`, for an average over the part of the space in which this output exists."""
-        weights = self.weights * self.chance(output)[: len(self.weights)]
+        weights = self.weights * self.chance(output, least)[: len(self.weights)]
         if not weights.any():  # It may be likely only on the boundary, where no point has weight.
             weights = self.weights * self._chance(output)[: len(self.weights)]
         return weights / (weights.sum() or 1)

@@ -55,7 +55,9 @@ def test_installs_from_a_wheel_and_from_git_run_a_script_named_runner():
 
 
 def example(name):
-    return finish(start((ROOT / "examples" / name).read_text(), name=name), name)
+    # With one worker, the seed fixes the figures.
+    script = (ROOT / "examples" / name).read_text().replace("workers=4", "workers=1")
+    return finish(start(script, name=name), name)
 
 
 def test_the_ignition_example_is_right_about_itself(monkeypatch):
