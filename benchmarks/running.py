@@ -8,13 +8,12 @@ import os
 import numpy as np
 
 
-def in_flight(learner, oracle, workers, seed, until_done=False):
+def in_flight(learner, oracle, workers, seed):
     """Yield each point once it is told, while `workers` points run for log-normal times."""
     rng, running, now = np.random.default_rng([seed, workers]), [], 0.0
     order = itertools.count()
     while True:
-        wanted = 0 if until_done and learner.done else workers - len(running)
-        for point in learner.ask(wanted):
+        for point in learner.ask(workers - len(running)):
             heapq.heappush(running, (now + rng.lognormal(), next(order), point))
         if not running:
             return

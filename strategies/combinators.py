@@ -31,9 +31,7 @@ class Combinator(Strategy):
             situation = dataclasses.replace(
                 situation, admissible=lambda x: used.is_new(x) & admissible(x)
             )
-        points = member.propose(situation, count)[:count]
-        self.repeats |= member.repeats  # A member may only now have found the oracle noisy.
-        return points
+        return member.propose(situation, count)[:count]
 
 
 class HandOver(Combinator):

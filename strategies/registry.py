@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.strategies.base import Strategy
-from leadline.strategies.levels.acquisitions import Mile, ProbabilisticLse, Straddle
 from leadline.strategies.sampling.auto import Auto
 from leadline.strategies.sampling.committees import HomogeneousCommittee, QueryByCommittee
 from leadline.strategies.sampling.cross_validation import AdaptiveMaximumEntropy, CrossValidation
@@ -12,7 +11,7 @@ from leadline.strategies.sampling.sequences import LatinHypercube, Random, Sobol
 from leadline.strategies.sampling.variance import Imse, MaxVariance
 from leadline.strategies.sampling.voronoi import LolaVoronoi, Voronoi
 
-SAMPLERS: dict[str, Callable[..., Strategy]] = {
+STRATEGIES: dict[str, Callable[..., Strategy]] = {
     "auto": Auto,
     "random": Random,
     "sobol": Sobol,
@@ -26,12 +25,6 @@ SAMPLERS: dict[str, Callable[..., Strategy]] = {
     "max-variance": MaxVariance,
     "imse": Imse,
 }
-LEVEL_STRATEGIES: dict[str, Callable[..., Strategy]] = {
-    "probabilistic-lse": ProbabilisticLse,
-    "straddle": Straddle,
-    "mile": Mile,
-}
-STRATEGIES = SAMPLERS | LEVEL_STRATEGIES
 
 
 def as_strategy(strategy: Strategy | str) -> Strategy:
