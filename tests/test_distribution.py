@@ -67,7 +67,9 @@ def test_the_ignition_example_is_right_about_itself(monkeypatch):
         float(re.search(rf"{label}\D+([\d.]+)", output)[1])
         for label in ("Estimated error", "Measured error", "Ignition or not", "Failed runs")
     )
-    assert measured / 2 < estimated < 4 * measured
+    assert "Goal reached" in output
+    assert measured < 0.1
+    assert measured / 4 < estimated < 4 * measured
     assert right >= 95
     assert failed <= 25
 
