@@ -20,10 +20,6 @@ class Interrupt:
         self._drain: Future[None] = Future()
         self._abort: Future[None] = Future()
 
-    @property
-    def is_requested(self) -> bool:
-        return self._drain.done()
-
     def request(self, at_once: bool) -> None:
         for level in (self._drain, self._abort) if at_once else (self._drain,):
             if not level.done():

@@ -45,10 +45,8 @@ def fit_output(
         previous = None
     field = PLAIN if recipe.stationary or len(y) < LEAST_ROWS + x.shape[1] else ENTRANTS
     field = [each for each in field if x.shape[1] >= each.least_columns]
-    entrants, relative = (
-        _due(field, len(y), previous_rows if previous else 0),
-        RELATIVE[recipe.measure],
-    )
+    entrants = _due(field, len(y), previous_rows if previous else 0)
+    relative = RELATIVE[recipe.measure]
     most_rows = min(MAX_FIT_ROWS, int(math.sqrt(MAX_FIT_ENTRIES / x.shape[1])))
     contest_rows = min(MAX_CONTEST_ROWS, most_rows)
     contest = Contest(x, y, contest_rows)

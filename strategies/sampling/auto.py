@@ -8,6 +8,7 @@ from leadline.problem.inputs import Real
 from leadline.strategies.base import Situation
 from leadline.strategies.measures import root_mean_square, yardstick
 from leadline.strategies.sampling.variance import Imse
+from leadline.strategies.schedules import position
 from leadline.strategies.survey import Survey
 from leadline.surrogates.twins import LEAST_TWINS, TWIN_OFFSET
 
@@ -35,7 +36,7 @@ class Auto(Imse):
     _twins_since = (0, 0)
 
     def propose(self, situation: Situation, count: int) -> np.ndarray:
-        turn = len(situation.observations) + len(situation.pending)
+        turn = position(situation)
         if situation.goal and turn >= LEAST_RESULTS_FOR_TWINS and not turn % TWIN_EVERY:
             survey = situation.survey()
             fitted = survey.surrogate.snapshot.count if survey.surrogate else 0
@@ -48,7 +49,7 @@ class Auto(Imse):
         return super().propose(situation, count)
 
     def score(self, situation: Situation, survey: Survey) -> np.ndarray:
-        turn = len(situation.observations) + len(situation.pending)
+        turn = position(situation)
         if not turn % EXPLORE_EVERY:
             # Not on the boundary, where the largest gaps of a space with many inputs would all be.
             return survey.distance() * (np.arange(len(survey.candidates)) < len(survey.weights))
