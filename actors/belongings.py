@@ -17,9 +17,9 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 from ray._private.thirdparty.pathspec import PathSpec
 
-from leadline.problem.decks import MAX_BYTES
 from leadline.problem.errors import InputError
-from leadline.problem.lasting import JOURNAL_NAME
+from leadline.problem.job_folders import JOURNAL_NAME
+from leadline.problem.programs.files import MAX_BYTES
 
 MAX_FILES = 20_000
 IGNORE_FILE = ".rayignore"

@@ -18,11 +18,11 @@ from ray import cloudpickle
 from leadline.actors.belongings import Belongings
 from leadline.actors.cluster import is_embedded, on_leaving
 from leadline.actors.shipping import Shipment
-from leadline.problem.command import Command
 from leadline.problem.errors import InputError
 from leadline.problem.inputs import Choice
-from leadline.problem.modules import is_users
+from leadline.problem.programs.command import Command
 from leadline.problem.space import Point
+from leadline.problem.user_modules import is_users
 
 T = TypeVar("T")
 

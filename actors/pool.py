@@ -15,11 +15,11 @@ from leadline.actors.fleet import CLEAN_UP_SECONDS, Fleet
 from leadline.actors.parcel import Parcel
 from leadline.actors.retries import MAX_RETRIES, Tries, pause
 from leadline.actors.worker import Charter, Worker
-from leadline.problem.command import Command
 from leadline.problem.errors import InputError, LeadlineError, duration, whole_number
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.lasting import lasting
+from leadline.problem.job_folders import lasting
 from leadline.problem.oracle import Oracle, check_oracle
+from leadline.problem.programs.command import Command
 from leadline.problem.resources import MAX_WORKERS, Groups, as_groups
 from leadline.problem.space import Point
 

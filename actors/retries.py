@@ -5,9 +5,9 @@ import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leadline.problem.decks import write_file
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.logs import Attempt
+from leadline.problem.programs.files import write_file
+from leadline.problem.programs.logs import Attempt
 from leadline.problem.space import Point
 
 log = logging.getLogger("leadline")

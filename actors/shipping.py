@@ -20,7 +20,7 @@ from filelock import FileLock
 
 from leadline.actors.belongings import Belongings
 from leadline.problem.errors import InputError
-from leadline.problem.lasting import in_rays_copy
+from leadline.problem.job_folders import in_rays_copy
 
 
 class Shipment:

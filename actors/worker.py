@@ -18,9 +18,9 @@ from leadline.actors.parcel import Parcel
 from leadline.actors.sharing import Claim
 from leadline.problem.errors import ClusterError, LeadlineError, OracleError
 from leadline.problem.evaluation import Cause, Evaluation
-from leadline.problem.logs import Attempt
 from leadline.problem.oracle import Oracle, Session, describe_error
-from leadline.problem.processes import adopt_descendants
+from leadline.problem.programs.logs import Attempt
+from leadline.problem.programs.processes import adopt_descendants
 from leadline.problem.resources import Resources
 from leadline.problem.space import Point
 

@@ -22,9 +22,9 @@ from typing import Any
 
 import numpy as np
 
-from leadline.problem.command import Command
-from leadline.problem.modules import imported_by, is_users
 from leadline.problem.oracle import Oracle
+from leadline.problem.programs.command import Command
+from leadline.problem.user_modules import imported_by, is_users
 
 PLAIN_TYPES = (type(None), Number, str, range, np.generic, PurePath, datetime.timedelta)
 NAMESPACES = (SimpleNamespace, argparse.Namespace)

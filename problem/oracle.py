@@ -11,10 +11,10 @@ from collections.abc import Callable, Collection
 from types import MethodType
 from typing import Any
 
-from leadline.problem.command import Command
 from leadline.problem.errors import InputError
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.logs import Attempt
+from leadline.problem.programs.command import Command
+from leadline.problem.programs.logs import Attempt
 from leadline.problem.space import Point
 
 Oracle = Callable[..., Any]

@@ -6,7 +6,6 @@ from .actors.pool import OraclePool as OraclePool
 from .campaign import Campaign as Campaign
 from .learner import Learner as Learner
 from .model import Model as Model
-from .problem.command import Command as Command
 from .problem.errors import ClusterError as ClusterError
 from .problem.errors import InputError as InputError
 from .problem.errors import JournalError as JournalError
@@ -20,11 +19,12 @@ from .problem.goals import Sensitivity as Sensitivity
 from .problem.inputs import Choice as Choice
 from .problem.inputs import Integer as Integer
 from .problem.inputs import Real as Real
-from .problem.rules import CrossValidated as CrossValidated
-from .problem.rules import HoldOut as HoldOut
-from .problem.rules import Plateau as Plateau
+from .problem.programs.command import Command as Command
 from .problem.space import Space as Space
-from .problem.tables import Table as Table
+from .problem.stopping_rules import CrossValidated as CrossValidated
+from .problem.stopping_rules import HoldOut as HoldOut
+from .problem.stopping_rules import Plateau as Plateau
+from .problem.tables.reading import Table as Table
 from .result import Result as Result
 from .result import load as load
 from .strategies.reduction.reduced import ReducedModel as ReducedModel

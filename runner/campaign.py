@@ -13,17 +13,17 @@ from leadline.folders import open_default_journal
 from leadline.interrupts import Interrupt, deferred_signals
 from leadline.journal import Journal
 from leadline.launch import SETTINGS_CODE, Launch, Options
-from leadline.problem.command import Command
-from leadline.problem.earlier import earlier_data
 from leadline.problem.errors import InputError, duration
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.goals import GoalSpec
 from leadline.problem.inputs import MAX_CHOICES
 from leadline.problem.oracle import Oracle, check_oracle, declared_outputs, oracle_name
+from leadline.problem.programs.command import Command
 from leadline.problem.resources import Groups, as_groups, surrogate_needs
-from leadline.problem.rules import Rule
 from leadline.problem.space import Space
+from leadline.problem.stopping_rules import Rule
+from leadline.problem.tables.earlier import earlier_data
 from leadline.recording import as_folder
 from leadline.result import Result
 from leadline.screening import refuse_unknown_outputs

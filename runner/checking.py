@@ -18,15 +18,15 @@ from leadline.history import History
 from leadline.importing import preview, reconciled
 from leadline.journal import JOURNAL_NAME, Journal, check_same_inputs, read_history
 from leadline.launch import LOGS_NAME, SETTINGS_CODE
-from leadline.problem.earlier import EarlierData
 from leadline.problem.errors import InputError, OracleError, mistakes_in, unknown_name
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.inputs import Choice
-from leadline.problem.logs import READINGS_LOG
 from leadline.problem.oracle import declared_outputs, oracle_name
+from leadline.problem.programs.logs import READINGS_LOG
 from leadline.problem.resources import describe_amounts
 from leadline.problem.space import Point
+from leadline.problem.tables.earlier import EarlierData
 from leadline.screening import ResumeCheck, refuse_unknown_outputs
 from leadline.status import describe_point, describe_rows
 from leadline.strategies.planner import Past

@@ -10,14 +10,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from leadline.config_keys import normalised
 from leadline.config_oracle import imported
-from leadline.problem.command import Command
 from leadline.problem.errors import InputError, mistakes_in, unknown_name
 from leadline.problem.goals import GOALS, Goal, Goals, as_goal
 from leadline.problem.inputs import Input
-from leadline.problem.lasting import lasting
+from leadline.problem.job_folders import lasting
 from leadline.problem.oracle import Oracle
+from leadline.problem.programs.command import Command
 from leadline.problem.space import KINDS, Space
-from leadline.problem.tables import Table
+from leadline.problem.tables.reading import Table
 
 MAX_FILE_BYTES = 1_000_000
 NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")

@@ -6,7 +6,7 @@ from typing import Any
 
 from leadline.config_keys import normalised
 from leadline.problem.errors import InputError, mistakes_in, unknown_name
-from leadline.problem.rules import CrossValidated, HoldOut, Plateau, Rule
+from leadline.problem.stopping_rules import CrossValidated, HoldOut, Plateau, Rule
 from leadline.strategies.base import Strategy
 from leadline.strategies.combinators import HandOver, TakeTurns
 from leadline.strategies.registry import STRATEGIES

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leadline.problem.errors import InputError
-from leadline.problem.lasting import JOURNAL_NAME, LOCK_NAME
+from leadline.problem.job_folders import JOURNAL_NAME, LOCK_NAME
 
 JOURNAL_START = b'{"type":"header"'
 

@@ -16,8 +16,8 @@ from leadline.model import UNCHECKED_CONSTRAINT, Model
 from leadline.model_file import read_model, write_model
 from leadline.predicting import Points
 from leadline.problem.errors import InputError
-from leadline.problem.sheets import PARQUET
 from leadline.problem.space import Space
+from leadline.problem.tables.sheets import PARQUET
 from leadline.result import load
 from leadline.spreadsheets import as_csv
 

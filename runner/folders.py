@@ -8,10 +8,10 @@ import zlib
 from pathlib import Path
 
 from leadline.journal import Journal
-from leadline.problem.earlier import EarlierData
 from leadline.problem.errors import JournalError
 from leadline.problem.goals import describe_goal
-from leadline.problem.lasting import lasting
+from leadline.problem.job_folders import lasting
+from leadline.problem.tables.earlier import EarlierData
 from leadline.strategies.settings import Settings
 
 PARENT = "leadline-runs"

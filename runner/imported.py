@@ -13,7 +13,7 @@ from leadline.problem.evaluation import Evaluation, Status
 from leadline.problem.space import Point
 
 if TYPE_CHECKING:
-    from leadline.problem.earlier import Runs
+    from leadline.problem.tables.earlier import Runs
 
 
 @dataclass(frozen=True)

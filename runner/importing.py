@@ -13,12 +13,12 @@ from leadline.history import History
 from leadline.imported import Import, Relabel
 from leadline.journal import Journal
 from leadline.overlap import Overlap, nearest
-from leadline.problem.earlier import OUTPUTS_ADVICE, EarlierData, Runs
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.sheets import matches
 from leadline.problem.space import LONE_OUTPUT
-from leadline.problem.tables import Reading
+from leadline.problem.tables.earlier import OUTPUTS_ADVICE, EarlierData, Runs
+from leadline.problem.tables.reading import Reading
+from leadline.problem.tables.sheets import matches
 from leadline.strategies.settings import Settings
 from leadline.surrogates.snapshot import MAX_MODEL_RESULTS
 

@@ -15,7 +15,7 @@ from leadline.entries import FORMAT, RECORD_TYPES, Header, Record
 from leadline.history import History
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.lasting import JOURNAL_NAME, LOCK_NAME
+from leadline.problem.job_folders import JOURNAL_NAME, LOCK_NAME
 from leadline.problem.space import Space
 
 log = logging.getLogger("leadline")

@@ -21,11 +21,11 @@ from leadline.importing import import_data, most_evaluations
 from leadline.interrupts import Interrupt
 from leadline.journal import Journal
 from leadline.outages import Outages
-from leadline.problem.earlier import EarlierData
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.oracle import Oracle, declared_outputs
 from leadline.problem.resources import MAX_WORKERS, Resources, surrogate_needs
+from leadline.problem.tables.earlier import EarlierData
 from leadline.progress import Progress
 from leadline.recording import past_of
 from leadline.screening import ResumeCheck, failures_if_all, refuse_if_all_failed

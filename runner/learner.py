@@ -15,12 +15,12 @@ from leadline.entries import Cancel, Record, Run
 from leadline.imported import Relabel
 from leadline.importing import ROUNDING, ImportReport, import_data, most_evaluations, reconciled
 from leadline.journal import Journal
-from leadline.problem.earlier import EarlierData, earlier_data
 from leadline.problem.errors import InputError, JournalError, whole_number
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.goals import GoalSpec
-from leadline.problem.rules import Rule
 from leadline.problem.space import Point, Space
+from leadline.problem.stopping_rules import Rule
+from leadline.problem.tables.earlier import EarlierData, earlier_data
 from leadline.problem.verdict import Verdict
 from leadline.recording import as_folder, past_of, record_fit
 from leadline.result import Result

@@ -12,7 +12,7 @@ from leadline.model import Model
 from leadline.problem.errors import InputError
 from leadline.problem.inputs import Choice
 from leadline.problem.space import Space
-from leadline.problem.tables import Reading
+from leadline.problem.tables.reading import Reading
 
 # Such as a part number or a seed: as a float it would lose a leading zero or its last digits.
 CODE = re.compile(r"\s*(0\d+|\d{16,})\s*")

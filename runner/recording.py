@@ -6,7 +6,7 @@ from pathlib import Path
 from leadline.history import History
 from leadline.journal import Journal
 from leadline.problem.errors import InputError
-from leadline.problem.lasting import lasting
+from leadline.problem.job_folders import lasting
 from leadline.strategies.models import Fit
 from leadline.strategies.planner import Past
 

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from leadline.problem.errors import InputError, mistakes_in
 from leadline.problem.inputs import Real
 from leadline.problem.space import Point, Space
-from leadline.problem.tables import Reading
+from leadline.problem.tables.reading import Reading
 from leadline.strategies.ledger import key_array
 
 MAX_CANDIDATES = 1_000_000

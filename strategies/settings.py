@@ -17,8 +17,8 @@ from leadline.problem.goals import (
     as_goal,
     parts_of,
 )
-from leadline.problem.rules import Rule
 from leadline.problem.space import Space
+from leadline.problem.stopping_rules import Rule
 from leadline.strategies.allowed import AllowedSet
 from leadline.strategies.base import Strategy
 from leadline.strategies.initial import initial_size

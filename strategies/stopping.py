@@ -10,8 +10,8 @@ import numpy as np
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.observations import Observations
-from leadline.problem.rules import CrossValidated, HoldOut, KnownValues, Plateau, Rule
 from leadline.problem.space import Space
+from leadline.problem.stopping_rules import CrossValidated, HoldOut, KnownValues, Plateau, Rule
 from leadline.problem.verdict import Trail, Verdict
 from leadline.strategies.models import Models
 from leadline.surrogates.regressors import Trained

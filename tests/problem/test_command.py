@@ -14,8 +14,8 @@ import pytest
 from drivers import lines_of, processes_in, stubborn_wrapper
 
 import leadline as ll
-from leadline.problem import decks, logs, readings
 from leadline.problem.fingerprint import changed_parts, fingerprint
+from leadline.problem.programs.files import MAX_BYTES
 
 VALUE = {"y": r"y\s*=\s*(\S+)"}
 
@@ -122,8 +122,8 @@ def test_json_inputs_come_in_a_file_or_on_standard_input():
 
 
 def test_a_long_log_is_searched_whole_and_kept_abridged(monkeypatch):
-    monkeypatch.setattr(readings, "BLOCK_CHARACTERS", 1000)
-    monkeypatch.setattr(logs, "MAX_LOG_BYTES", 100)
+    monkeypatch.setattr("leadline.problem.programs.outputs.BLOCK_CHARACTERS", 1000)
+    monkeypatch.setattr("leadline.problem.programs.logs.MAX_LOG_BYTES", 100)
     outputs = {"first": r"\A(\d+)", "pair": r"^277\n278\n(\d+)", "last": r"^(\d+)$"}
     attempt = ll.Command(["seq", "5000"], outputs=outputs).attempt({})
     assert (attempt.evaluation.outputs["pair"], attempt.evaluation.outputs["last"]) == (279, 5000)
@@ -256,7 +256,7 @@ def test_a_mistake_is_refused_before_any_run(command, options, message):
     Path("utf16").write_text("{{x}}", encoding="utf-16")
     Path("dos.sh").write_bytes(b"#!/bin/sh\r\necho 1\r\n")
     with open("large", "wb") as large:
-        large.truncate(decks.MAX_BYTES + 1)
+        large.truncate(MAX_BYTES + 1)
     with pytest.raises(ll.InputError) as error:
         ll.Campaign({"x": (0, 1)}, ll.Command(command, **options), ll.Accuracy(0.1, output="y"))
     assert message in str(error.value)

@@ -6,9 +6,9 @@ import pytest
 from openpyxl import Workbook
 
 import leadline as ll
-from leadline.problem.earlier import EarlierData
-from leadline.problem.rules import KnownValues
-from leadline.problem.tables import Reading, Table
+from leadline.problem.stopping_rules import KnownValues
+from leadline.problem.tables.earlier import EarlierData
+from leadline.problem.tables.reading import Reading, Table
 
 SPACE = ll.Space({"T": (0, 2000), "fuel": ll.Choice(["H2", "None"])})
 ROWS = [["T", "fuel", "drag"], [1200.5, "H2", -0.25], [950, "None", 1534]]

@@ -10,8 +10,8 @@ import leadline as ll
 from leadline.entries import Void
 from leadline.importing import import_data
 from leadline.journal import Journal, read_history
-from leadline.problem.earlier import EarlierData
-from leadline.problem.tables import Table
+from leadline.problem.tables.earlier import EarlierData
+from leadline.problem.tables.reading import Table
 from leadline.strategies.settings import Settings
 
 SPACE = ll.Space({"x": (0, 1), "y": (0, 1)})

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from leadline.problem import cells
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.inputs import Choice, Integer
-from leadline.problem.rows import data_rows
-from leadline.problem.sheets import (
+from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
+from leadline.problem.tables import cells
+from leadline.problem.tables.rows import data_rows
+from leadline.problem.tables.sheets import (
     Sheet,
     folded,
     matches,
     sheet_in_file,
     sheet_in_memory,
 )
-from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
 
 log = logging.getLogger("leadline")
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from leadline.problem.cells import ERROR, text_of
 from leadline.problem.errors import InputError
-from leadline.problem.sheets import Sheet, folded, headings_of, matches
+from leadline.problem.tables.cells import ERROR, text_of
+from leadline.problem.tables.sheets import Sheet, folded, headings_of, matches
 
 # A row so labelled at the foot of a table is computed from the others.
 SUMMARY = re.compile(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from leadline.problem.errors import InputError
-from leadline.problem.placeholders import PLACEHOLDER, filled
+from leadline.problem.programs.placeholders import PLACEHOLDER, filled
 
 VARIABLE = "leadline_value_"
 HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*(['"\\]?)([^\W\d][\w.-]*)['"]?""")

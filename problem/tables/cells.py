@@ -14,7 +14,7 @@ import numpy as np
 
 from leadline.problem.errors import InputError
 from leadline.problem.inputs import Choice
-from leadline.problem.sheets import Sheet, folded
+from leadline.problem.tables.sheets import Sheet, folded
 
 MARKS = ".,"
 SAMPLED_CELLS = 500

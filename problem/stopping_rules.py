@@ -16,7 +16,7 @@ from leadline.problem.errors import (
 )
 from leadline.problem.goals import check_output, the_one_given
 from leadline.problem.space import LONE_OUTPUT, Space
-from leadline.problem.tables import Reading
+from leadline.problem.tables.reading import Reading
 from leadline.problem.verdict import RuleName
 
 MAX_TEST_POINTS = 100_000

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from leadline.problem.cells import FAILED
 from leadline.problem.errors import InputError
 from leadline.problem.evaluation import MAX_OUTPUTS, Status
-from leadline.problem.sheets import matches
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
-from leadline.problem.tables import HEADING_ADVICE, Reading
+from leadline.problem.tables.cells import FAILED
+from leadline.problem.tables.reading import HEADING_ADVICE, Reading
+from leadline.problem.tables.sheets import matches
 
 MAX_ROWS = 1_000_000
 WENT_WELL = re.compile(r"|ok|done|success(ful)?|finished|completed?|converged|valid|good", re.I)

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from leadline.problem.errors import InputError
-from leadline.problem.lasting import LOCK_NAME
-from leadline.problem.logs import COMMAND_LOG, READINGS_LOG
-from leadline.problem.placeholders import filled
+from leadline.problem.job_folders import LOCK_NAME
+from leadline.problem.programs.logs import COMMAND_LOG, READINGS_LOG
+from leadline.problem.programs.placeholders import filled
 
 PathName = str | os.PathLike[str]
 Sources = PathName | Sequence[PathName] | Mapping[str, PathName]

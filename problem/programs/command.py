@@ -15,11 +15,18 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from leadline.problem.command_line import CommandLine
-from leadline.problem.decks import Deck, PathName, Sources, inner_name, is_inner, write_file
 from leadline.problem.errors import InputError, OracleError, mistakes_in, whole_number
 from leadline.problem.evaluation import Cause, Evaluation
-from leadline.problem.logs import (
+from leadline.problem.programs.command_line import CommandLine
+from leadline.problem.programs.files import (
+    Deck,
+    PathName,
+    Sources,
+    inner_name,
+    is_inner,
+    write_file,
+)
+from leadline.problem.programs.logs import (
     COMMAND_LOG,
     MAX_KEPT_BYTES,
     READINGS_LOG,
@@ -27,9 +34,9 @@ from leadline.problem.logs import (
     abridged,
     kept_files,
 )
-from leadline.problem.placeholders import filled, inputs_used, plain
-from leadline.problem.processes import Family
-from leadline.problem.readings import STREAMS, Outputs, evaluation_of
+from leadline.problem.programs.outputs import STREAMS, Outputs, evaluation_of
+from leadline.problem.programs.placeholders import filled, inputs_used, plain
+from leadline.problem.programs.processes import Family
 from leadline.problem.space import RESERVED_COLUMNS, Point
 
 TERMINATION_SECONDS = 2

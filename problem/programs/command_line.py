@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any
 
 from leadline.problem.errors import InputError
-from leadline.problem.placeholders import PLACEHOLDER, filled
-from leadline.problem.shell import shell_arguments
+from leadline.problem.programs.placeholders import PLACEHOLDER, filled
+from leadline.problem.programs.shell import shell_arguments
 
 SHELL_OPERATORS = {"|", "||", "&&", "<", ">", ">>", "2>", "2>&1", "&>"}
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leadline.problem.decks import inner_name
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.evaluation import MAX_OUTPUTS, Evaluation
+from leadline.problem.programs.files import inner_name
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Point
 
 STREAMS = ("stdout", "stderr")
