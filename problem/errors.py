@@ -92,6 +92,13 @@ def positive_number(name: str, value: object) -> float:
     return number
 
 
+def flag(name: str, value: object) -> bool:
+    """Return `value` as a bool, or refuse it, since even the text "false" would count as true."""
+    if value not in (True, False):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
 def duration(name: str, value: object) -> float:
     """Return seconds, from a number of them or from text such as "90min", "2h" or "1.5d"."""
     if not isinstance(value, str):

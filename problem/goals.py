@@ -155,7 +155,7 @@ def the_one_given(owner: object, names: tuple[str, ...]) -> str:
 
 
 def check_output(output: object) -> None:
-    if not isinstance(output, str | None):
+    if not isinstance(output, str | None) or output == "":
         raise InputError(f"output must be the name of one output, not {output!r}.")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leadline.problem.errors import InputError, finite_number, unknown_name
+from leadline.problem.errors import InputError, finite_number, flag, unknown_name
 
 Value = float | int | str | bool
 
@@ -27,6 +27,7 @@ class Real:
     def __post_init__(self) -> None:
         object.__setattr__(self, "low", finite_number("low", self.low))
         object.__setattr__(self, "high", finite_number("high", self.high))
+        object.__setattr__(self, "log", flag("log", self.log))
         _check_order(self.low, self.high)
         if self.log and self.low <= 0:
             raise InputError(f"A log scale needs low above zero, not {self.low:g}. Raise low.")

@@ -1,25 +1,12 @@
 """Rules that end a campaign without claiming its goal. They are data; strategies/ judges them."""
 
 import dataclasses
-import hashlib
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
-
-from leadline.problem.errors import (
-    InputError,
-    finite_number,
-    mistakes_in,
-    positive_number,
-    whole_number,
-)
-from leadline.problem.goals import check_output, the_one_given
-from leadline.problem.space import LONE_OUTPUT, Space
-from leadline.problem.tables.reading import Reading
+from leadline.problem.errors import InputError, finite_number, positive_number, whole_number
+from leadline.problem.goals import as_share, check_output, the_one_given
 from leadline.problem.verdict import RuleName
-
-MAX_TEST_POINTS = 100_000
 
 
 class StoppingRule:
@@ -94,8 +81,7 @@ class CrossValidated(StoppingRule):
     def __post_init__(self) -> None:
         check_output(self.output)
         given = the_one_given(self, ("tolerance", "rmse"))
-        if positive_number(given, getattr(self, given)) >= 1 and given == "tolerance":
-            raise InputError("tolerance is a share and must be below 1. For 5%, write 0.05.")
+        (as_share if given == "tolerance" else positive_number)(given, getattr(self, given))
 
     @property
     def measure(self) -> str:
@@ -138,60 +124,3 @@ class Plateau(StoppingRule):
 
 
 Rule = HoldOut | CrossValidated | Plateau
-
-
-class KnownValues:
-    """The test set of a `HoldOut`, checked against a space.
-
-    Attributes:
-        x: (m, e) embedded points.
-        values: (m,) for each output.
-        digest: Changes with the points and the values.
-    """
-
-    def __init__(self, rule: HoldOut, space: Space) -> None:
-        with mistakes_in(f"The test set of {rule!r}"):
-            reading = Reading(rule.data, space)
-            self.x = space.embed(space.encode(reading.all_inputs()))
-            if not 1 <= len(self.x) <= MAX_TEST_POINTS:
-                raise InputError(f"It has {len(self.x):,} rows. Give 1 to {MAX_TEST_POINTS:,}.")
-            self.values = {
-                name: self._numbers(name, column, varying=rule.measure == "r2")
-                for name, column in _output_columns(rule, reading).items()
-            }
-        table = np.column_stack([self.x, *self.values.values()])
-        self.digest = hashlib.sha256(table.tobytes()).hexdigest()[:12]
-
-    def _numbers(self, name: str, column: Any, varying: bool) -> np.ndarray:
-        try:
-            numbers = np.array(column, dtype=float, ndmin=1)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"{name!r} is not all numbers. Drop that column, or name the output meant."
-            ) from None
-        if numbers.shape not in ((len(self.x),), (len(self.x), 1)):
-            raise InputError(
-                f"{name!r} has the shape {numbers.shape}. Give one value for each of the "
-                f"{len(self.x)} points."
-            )
-        if not np.isfinite(numbers).all():
-            raise InputError(f"{name!r} has missing or infinite values. Drop those rows.")
-        if varying and not np.ptp(numbers):
-            raise InputError(f"{name!r} has one value only, so it has no r2. Use mee or mse.")
-        return numbers.ravel()
-
-
-def _output_columns(rule: HoldOut, reading: Reading) -> dict[str, Any]:
-    if rule.values is not None:
-        return {rule.output or LONE_OUTPUT: rule.values}
-    if not reading.others:
-        raise InputError("It has no outputs. Add a column for each, or give values.")
-    places = {rule.output: reading.output(rule.output)} if rule.output else reading.guess_outputs()
-    columns = {name: reading.numbers(column) for name, column in places.items()}
-    for name, values in columns.items():
-        if (gaps := np.flatnonzero(reading.kept)[np.isnan(values)]).size:
-            raise InputError(
-                f"{reading.label}, {reading.name_rows(gaps)}: {name!r} is missing or infinite. "
-                "Drop those rows."
-            )
-    return columns

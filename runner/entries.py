@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 from leadline.activity import Dispatch, Release, Roster
-from leadline.imported import Import, Relabel
+from leadline.import_records import Import, Relabel
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.goals import LevelSet, describe_goal
 from leadline.problem.space import Point

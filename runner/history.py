@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from leadline.activity import Activity, Dispatch, Release, Roster
 from leadline.entries import Cancel, Header, Record, Run, Stop, Void
-from leadline.imported import Import, Relabel, row_id
+from leadline.import_records import Import, Relabel, row_id
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.space import Point, Space
 from leadline.problem.verdict import ShortEnding, Verdict

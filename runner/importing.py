@@ -10,7 +10,7 @@ import numpy as np
 
 from leadline.entries import Cancel, Record
 from leadline.history import History
-from leadline.imported import Import, Relabel
+from leadline.import_records import Import, Relabel
 from leadline.journal import Journal
 from leadline.overlap import Overlap, nearest
 from leadline.problem.errors import InputError, unknown_name

@@ -12,7 +12,7 @@ import numpy as np
 
 from leadline.activity import Dispatch
 from leadline.entries import Cancel, Record, Run
-from leadline.imported import Relabel
+from leadline.import_records import Relabel
 from leadline.importing import ROUNDING, ImportReport, import_data, most_evaluations, reconciled
 from leadline.journal import Journal
 from leadline.problem.errors import InputError, JournalError, whole_number

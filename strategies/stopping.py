@@ -11,7 +11,8 @@ import numpy as np
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.observations import Observations
 from leadline.problem.space import Space
-from leadline.problem.stopping_rules import CrossValidated, HoldOut, KnownValues, Plateau, Rule
+from leadline.problem.stopping_rules import CrossValidated, HoldOut, Plateau, Rule
+from leadline.problem.tables.known_values import KnownValues
 from leadline.problem.verdict import Trail, Verdict
 from leadline.strategies.models import Models
 from leadline.surrogates.regressors import Trained

@@ -14,10 +14,13 @@ import pytest
 import typer
 
 import leadline as ll
-from leadline import config
 from leadline.cli import app
+from leadline.config import read_campaign_file
 from leadline.config_options import ALL_STRATEGIES, RULES
+from leadline.config_tables import TopTable, keys_of
 from leadline.entries import RECORD_TYPES, StopReason
+from leadline.problem.goals import GOALS
+from leadline.problem.space import KINDS
 from leadline.strategies.schedules import SCHEDULES
 from leadline.surrogates.snapshot import OutputFit
 
@@ -127,7 +130,7 @@ def test_toml_makes_a_campaign(text, monkeypatch):
     text = "".join(line for key, line in above.items() if key not in keys) + text
     Path("case.toml").write_text(text if "inputs" in keys else f"{text}[inputs]\nx = [0, 1]")
     try:
-        campaign = ll.Campaign(**config.read_campaign_file(Path("case.toml")))
+        campaign = ll.Campaign(**read_campaign_file(Path("case.toml")))
     finally:
         for module in ("beam", "engine"):
             sys.modules.pop(module, None)
@@ -174,7 +177,7 @@ def test_the_reference_has_every_name_with_its_arguments(package):
 
 def test_the_reference_has_every_option_with_its_default():
     listed = re.findall(r"^\| `(\w+)` \| `?(.*?)`? \|([ LT]*)\|", section("Options"), re.M)
-    others = {"L": parameters(ll.Learner), "T": config._File.model_fields}
+    others = {"L": parameters(ll.Learner), "T": TopTable.model_fields}
     assert [(name, eval(default), marks.split()) for name, default, marks in listed] == [
         (name, each.default, [mark for mark, names in others.items() if name in names])
         for name, each in list(parameters(ll.Campaign).items())[2:]
@@ -193,13 +196,10 @@ def test_the_reference_has_every_member_and_stop_reason():
 def test_the_reference_has_every_key_of_campaign_toml():
     text = section("Keys of campaign.toml")
     top = named_in(row(text, "At the top")) | named_in(section("Options"))
-    assert config._File.model_fields.keys() <= top
-    typed = config._INPUT_TABLES | config._GOAL_TABLES
-    tables = {f'type = "{kind}"': table for kind, table in typed.items()}
-    for place, table in (
-        tables | {"[oracle]": config._Command, "`data`": config._DataFile}
-    ).items():
-        assert table.model_fields.keys() == named_in(row(text, place).partition(" | ")[2])
+    assert TopTable.model_fields.keys() <= top
+    tables = {f'type = "{kind}"': table for kind, table in (KINDS | GOALS).items()}
+    for place, table in (tables | {"[oracle]": ll.Command, "`data`": ll.Table}).items():
+        assert keys_of(table).keys() == named_in(row(text, place).partition(" | ")[2])
     for place, kinds in (("[stop]", RULES), ("[strategy]", ALL_STRATEGIES), ("explor", SCHEDULES)):
         assert kinds.keys() <= named_in(row(text, place))
 

@@ -15,7 +15,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from leadline.problem.errors import InputError, OracleError, mistakes_in, whole_number
+from leadline.problem.errors import InputError, OracleError, flag, mistakes_in, whole_number
 from leadline.problem.evaluation import Cause, Evaluation
 from leadline.problem.programs.command_line import CommandLine
 from leadline.problem.programs.files import (
@@ -80,7 +80,7 @@ class Command:
         folder: PathName = ".",
     ) -> None:
         self._folder = Path(folder).expanduser().absolute()
-        self._line, self._outputs = CommandLine(command, shell), Outputs(outputs)
+        self._line, self._outputs = CommandLine(command, flag("shell", shell)), Outputs(outputs)
         self._deck = Deck(templates, files, self._folder, self._outputs.files - set(STREAMS))
         self._inputs = None if inputs is None else inner_name("inputs", inputs)
         self._stdin = None if stdin is None else inner_name("stdin", stdin)

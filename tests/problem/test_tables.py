@@ -6,8 +6,8 @@ import pytest
 from openpyxl import Workbook
 
 import leadline as ll
-from leadline.problem.stopping_rules import KnownValues
 from leadline.problem.tables.earlier import EarlierData
+from leadline.problem.tables.known_values import KnownValues
 from leadline.problem.tables.reading import Reading, Table
 
 SPACE = ll.Space({"T": (0, 2000), "fuel": ll.Choice(["H2", "None"])})

@@ -61,11 +61,14 @@ def test_exit_codes_tell_budget_spent_from_goal_reached(leadline):
     ("old", "new", "message"),
     [
         ("budget", "budgte", "Unknown key 'budgte'. Did you mean 'budget'?"),
-        ("= 60", '= "60"', "budget should be a valid integer, not '60'"),
+        ("= 60", '= "60"', "budget must be a whole number from 1 to 1,000,000, not '60'"),
         ("= 60", "= 0", "budget must be a whole number from 1"),
         ("[0, 1]", "[1, 0]", "inputs.x: The lower bound 1 is above the upper bound 0. Swap them."),
         ("[0, 1]", "[0,5, 1]", "inputs.x: [0, 5, 1] is no range"),
         ("[0, 1]", '["0", "1"]', "inputs.x: Write bounds without quotes"),
+        ("[0, 1]", '[1, 9, "log"]', "inputs.x: Write bounds without quotes, as [0, 1] or {"),
+        ("log = true", 'log = "no"', "inputs.p: log must be true or false, not 'no'."),
+        ("rmse = 0.5", 'rmse = 0.5\noutputs = "a"', "Did you mean 'output'?"),
         ("log =", "logg =", "inputs.p: Unknown key 'logg'. Did you mean 'log'?"),
         ("low = 1, ", "", "inputs.n: low is missing. Add low = 0."),
         ("rmse = 0.5", "rmse = 0.5\nseed = 3", "goal: seed is a setting of the whole campaign"),
@@ -85,7 +88,7 @@ def test_exit_codes_tell_budget_spent_from_goal_reached(leadline):
         ('"solver.py:simulate"', '["a", "{{x}}"]', "never gets the input 'p'"),
         ("workers = 2", "resources = { gpus = 1.5 }", "gpus must be a whole number or a share"),
         ("workers = 2", 'data = "runs.csv"', "runs.csv"),
-        ("= 60", "= ", "not valid TOML: Invalid value (at line 2"),
+        ("= 60", "= ", "not valid TOML: Invalid value (at line 2, column 10): 'budget = '"),
     ],
 )
 def test_a_mistake_in_the_file_names_the_key_and_the_remedy(leadline, old, new, message):
