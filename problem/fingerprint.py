@@ -1,7 +1,7 @@
 """Digests of an oracle's code and settings, by which a resumed campaign notices a change.
 
 Covered: the function, and the functions, classes and plain data of the user's that it refers to,
-directly or not; all of a module that it imports while it runs; a `Command`'s templates and files.
+directly or not; all of a module that it imports while it runs, or hands on whole; a `Command`'s templates and files.
 Not covered: installed libraries, and files or programs that it opens. In Python code, comments,
 docstrings, layout and file names make no difference.
 """
@@ -24,12 +24,13 @@ import numpy as np
 
 from leadline.problem.oracle import Oracle
 from leadline.problem.programs.command import Command
-from leadline.problem.user_modules import imported_by, is_users
+from leadline.problem.user_modules import UserModules, is_users
 
 PLAIN_TYPES = (type(None), Number, str, range, np.generic, PurePath, datetime.timedelta)
 NAMESPACES = (SimpleNamespace, argparse.Namespace)
 # Of the nesting within one named part. It also ends a list that holds itself.
 MAX_DEPTH = 16
+MODULE = "module "
 
 
 def fingerprint(oracle: Oracle) -> dict[str, str]:
@@ -38,15 +39,19 @@ def fingerprint(oracle: Oracle) -> dict[str, str]:
 
 
 def changed_parts(before: dict[str, str], now: dict[str, str]) -> list[str]:
-    """The names of the parts that differ."""
-    return sorted(name for name in before | now if before.get(name) != now.get(name))
+    """The names of the parts that differ.
+
+    A module that was found only once is none: a changed import shows in the code that makes it.
+    """
+    found_once = {name for name in before.keys() ^ now.keys() if name.startswith(MODULE)}
+    return sorted(k for k in (before | now).keys() - found_once if before.get(k) != now.get(k))
 
 
 class _Parts:
     def __init__(self, oracle: Oracle) -> None:
         self._waiting: deque[tuple[str, object]] = deque([("the oracle", oracle)])
         self._visited: dict[int, object] = {}
-        self._modules: set[str] = set()
+        self._modules = UserModules()
 
     def digests(self) -> dict[str, str]:
         digests: dict[str, str] = {}
@@ -55,6 +60,8 @@ class _Parts:
             # Two modules may each have a part of this name.
             text = digests.get(name, "") + self._describe(value, 0)
             digests[name] = _digest(text.encode(errors="replace"))
+        for name, code in self._modules.code.items():
+            digests[MODULE + name] = _digest(self._describe(code, 0).encode(errors="replace"))
         return digests
 
     def _describe(self, value: Any, depth: int) -> str:
@@ -101,6 +108,8 @@ class _Parts:
             return describe([members, value.__bases__])
         if _is_users_class(type(value)) or type(value).__module__.startswith("leadline"):
             return describe([type(value), object.__getstate__(value)])
+        if isinstance(value, ModuleType):
+            self._modules.add(value.__name__)
         name = getattr(value, "__qualname__", type(value).__qualname__)
         return f"{name}{describe(getattr(value, '__wrapped__', None))}"
 
@@ -117,9 +126,9 @@ class _Parts:
                 continue  # Not assigned yet.
         for name, value in referred.items():
             self._waiting += _used_parts(name, value, names)
-        package = function.__globals__.get("__package__")
-        for name, module in imported_by(function.__code__, package, self._modules):
-            self._waiting.append((f"module {name}", module))
+            if isinstance(value, ModuleType) and vars(value).keys().isdisjoint(names):
+                self._modules.add(value.__name__)
+        self._modules.add_imports_of(function.__code__, function.__globals__.get("__package__"))
         code = [function.__code__, function.__defaults__, function.__kwdefaults__]
         return self._describe(code, depth)
 

@@ -3,9 +3,9 @@
 import contextlib
 import dis
 import importlib.util
-import itertools
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path, PurePath
 from types import CodeType
@@ -18,21 +18,47 @@ def is_users(name: str, file: str | None) -> bool:
     return not (installed or package == "leadline" or package in sys.stdlib_module_names)
 
 
-def imported_by(
-    code: CodeType, package: str | None, seen: set[str]
-) -> Iterator[tuple[str, CodeType]]:
-    """The name and code of each that it imports, directly or not. They are added to `seen`."""
-    for spec in itertools.chain.from_iterable(map(_along, _names_imported(code, package))):
-        if spec.name in seen or not (spec.origin or "").endswith(".py"):
-            continue
-        seen.add(spec.name)
-        try:
-            # Optimised, which drops the docstrings.
-            module = compile(Path(str(spec.origin)).read_bytes(), "", "exec", optimize=2)
-        except (OSError, SyntaxError, ValueError):
-            continue  # The oracle itself will say so.
-        yield spec.name, module
-        yield from imported_by(module, spec.parent, seen)
+class UserModules:
+    """Collects modules, and all that they import in turn.
+
+    Attributes:
+        code: That of each module, by its name.
+    """
+
+    def __init__(self) -> None:
+        self.code: dict[str, CodeType] = {}
+        self._added_folders: list[str] = []
+
+    def add_imports_of(self, code: CodeType, package: str | None) -> None:
+        for each in _with_inner(code):
+            texts = [constant for constant in each.co_consts if isinstance(constant, str)]
+            if {"sys", "path"} <= set(each.co_names):  # It may extend sys.path before it imports.
+                starts = (os.getcwd(), os.path.dirname(each.co_filename))
+                paths = (os.path.join(start, text) for start in starts for text in texts)
+                self._added_folders += filter(os.path.isdir, paths)
+            by_call = texts if {"import_module", "__import__"} & set(each.co_names) else []
+            for name in [*_names_imported(each, package), *by_call]:
+                if name != "__main__":  # The script also holds the budget and the like.
+                    self.add(name)
+
+    def add(self, dotted: str) -> None:
+        for name, spec in _along(dotted, self._added_folders):
+            if name in self.code or not (file := spec.origin or "").endswith(".py"):
+                continue
+            try:
+                # Optimised, which drops the docstrings.
+                self.code[name] = compile(Path(file).read_bytes(), file, "exec", optimize=2)
+            except (OSError, SyntaxError, ValueError):
+                continue  # The oracle itself will say so.
+            package = name if spec.submodule_search_locations else name.rpartition(".")[0]
+            self.add_imports_of(self.code[name], package)
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _with_inner(inner)
 
 
 def _names_imported(code: CodeType, package: str | None) -> Iterator[str]:
@@ -42,24 +68,19 @@ def _names_imported(code: CodeType, package: str | None) -> Iterator[str]:
             with contextlib.suppress(ImportError):
                 name = importlib.util.resolve_name("." * level.argval + step.argval, package)
                 yield from [name, *(f"{name}.{each}" for each in members.argval or ())]
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_imported(inner, package)
 
 
-def _along(name: str) -> Iterator[ModuleSpec]:
+def _along(dotted: str, added_folders: Sequence[str]) -> Iterator[tuple[str, ModuleSpec]]:
     """The packages above a module of the user's, and the module."""
-    top, *parts = name.split(".")
+    name, *parts = dotted.split(".")
     try:
-        spec = importlib.util.find_spec(top)
+        spec = importlib.util.find_spec(name) or PathFinder.find_spec(name, added_folders)
     except (ImportError, ValueError):
         return
-    while spec and is_users(spec.name, spec.origin):
-        yield spec
-        folders = list(spec.submodule_search_locations or ())
-        if not (parts and folders):
+    while spec and is_users(name, spec.origin):
+        yield name, spec
+        if not parts:
             return
-        try:
-            spec = PathFinder.find_spec(f"{spec.name}.{parts.pop(0)}", folders)
-        except KeyError:
-            return  # A folder with no __init__.py, within a package that is not imported yet.
+        # By its last name alone, since the full one needs the package above to be imported.
+        spec = PathFinder.find_spec(parts[0], list(spec.submodule_search_locations or ()))
+        name += f".{parts.pop(0)}"

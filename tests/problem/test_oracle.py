@@ -121,6 +121,28 @@ def test_a_fingerprint_reads_modules_imported_inside_a_function_without_running_
     assert changed_parts(digests("K = 1"), digests("K = 2")) == ["module kit.constants"]
 
 
+@pytest.mark.parametrize(
+    ("body", "file"),
+    [
+        ("from bare.inner.solver import K", "bare/inner/solver.py"),
+        ("import importlib; importlib.import_module('solver')", "solver.py"),
+        ("import sys; sys.path.insert(0, 'lib'); import solver", "lib/solver.py"),
+        ("return run(handed)", "solver.py"),
+    ],
+)
+def test_a_fingerprint_finds_modules_that_are_reached_in_other_ways(body, file, monkeypatch):
+    source = f"import types; handed = types.ModuleType('solver')\ndef oracle(x): {body}"
+    unfound = defined_by(source)
+    Path(file).parent.mkdir(parents=True, exist_ok=True)
+    Path(file).write_text("K = 1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    before = defined_by(source)
+    assert not changed_parts(unfound, before)
+    Path(file).write_text("K = 2")
+    (changed,) = changed_parts(before, defined_by(source))
+    assert changed.endswith("solver")
+
+
 def test_a_class_must_be_callable_with_the_inputs_and_need_no_arguments():
     class Solver:
         def __init__(self, mesh):
