@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Point
 
 Status = Literal["ok", "failed", "timeout"]
@@ -79,11 +81,13 @@ class Evaluation:
             return cls(point, outputs, failure=" ".join(problems) or None, missing=missing)
         if problems:
             return cls(point, cause="bad-return", failure=" ".join(problems))
-        return cls(point, cause="no-value", failure=f"No finite value: {reprlib.repr(returned)}.")
+        hint = " Does the oracle lack a return statement?" if returned is None else ""
+        failure = f"No finite value: {reprlib.repr(returned)}.{hint}"
+        return cls(point, cause="no-value", failure=failure)
 
 
 def _as_number(value: Any) -> float | None:
-    if value is None:
+    if value is None or np.ma.is_masked(value):  # A masked number's item is 0.
         return math.nan
     try:
         # NumPy and torch hand back single numbers in arrays.

@@ -1,9 +1,9 @@
 """Digests of an oracle's code and settings, by which a resumed campaign notices a change.
 
 Covered: the function, and the functions, classes and plain data of the user's that it refers to,
-directly or not; all of a module that it imports while it runs, or hands on whole; a `Command`'s templates and files.
-Not covered: installed libraries, and files or programs that it opens. In Python code, comments,
-docstrings, layout and file names make no difference.
+directly or not; all of a module that it imports while it runs, or hands on whole; a `Command`'s
+templates and files. Not covered: installed libraries, compiled modules, and files or programs that
+it opens. In Python code, comments, docstrings, layout and file names make no difference.
 """
 
 import argparse

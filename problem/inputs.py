@@ -1,7 +1,7 @@
 """The kinds of input, and how each maps to and from the unit interval."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,8 +66,10 @@ class Integer:
     def __post_init__(self) -> None:
         for name in ("low", "high"):
             bound = finite_number(name, getattr(self, name))
-            if not bound.is_integer():
-                raise InputError(f"An integer input needs a whole {name}, not {bound:g}.")
+            if not bound.is_integer() or abs(bound) >= 2**53:  # Inputs pass through floats.
+                raise InputError(
+                    f"An integer input needs a whole {name} within ±9e15, not {bound:g}."
+                )
             object.__setattr__(self, name, int(bound))
         _check_order(self.low, self.high)
 
@@ -118,8 +120,11 @@ class Choice:
         position = {option: index for index, option in enumerate(self.options)}
         try:
             return (np.array([position[value] for value in values]) + 0.5) / self.size
-        except (KeyError, TypeError) as error:
-            raise InputError(unknown_name("choice", error.args[0], map(str, position))) from None
+        except (KeyError, TypeError):
+            wrong = next(k for k in values if not isinstance(k, Hashable) or k not in position)
+        if all(isinstance(option, str) for option in position):
+            raise InputError(unknown_name("choice", wrong, map(str, position)))
+        raise InputError(f"Unknown choice {wrong!r}. Choose from: {list(position)}.")
 
     def from_unit(self, unit: np.ndarray) -> list[Value]:
         return [self.options[index] for index in cell_of(unit, self.size)]

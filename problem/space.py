@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import inspect
 import math
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -175,12 +176,19 @@ class Space:
         constraint, allowed = self.constraint or (lambda: True), []
         for point in points:
             try:
-                allowed.append(bool(constraint(**{k: point[k] for k in self._constrained})))
+                answer = constraint(**{k: point[k] for k in self._constrained})
+                is_plain = answer in (True, False, None)
             except Exception as error:
                 raise InputError(
                     f"The constraint raised {error!r} at {point}. "
                     "It must return true or false everywhere within the bounds."
                 ) from error
+            if not is_plain:  # Any other number would count as true, whatever its sign.
+                raise InputError(
+                    f"The constraint returned {reprlib.repr(answer)} at {point}. Return true where "
+                    "a run is allowed and false elsewhere, as in x + y <= 1."
+                )
+            allowed.append(bool(answer))
         return np.array(allowed, dtype=bool)
 
     def describe(self) -> dict[str, dict[str, Any]]:
@@ -234,11 +242,8 @@ def _as_input(name: object, spec: object) -> Input:
         raise InputError(f"Input {name!r} clashes with a column of the results. Rename it.")
     if isinstance(spec, Input):
         return spec
-    if (
-        not isinstance(spec, tuple | list | np.ndarray)
-        or len(spec) != 2
-        or isinstance(spec[0], str)
-    ):
+    spec = spec.tolist() if isinstance(spec, np.ndarray) else spec
+    if not isinstance(spec, tuple | list) or len(spec) != 2 or isinstance(spec[0], str):
         raise InputError(
             f"Input {name!r} is {spec!r}. Give (low, high), Real(low, high, log=True), "
             "Integer(low, high) or Choice([...])."

@@ -23,7 +23,7 @@ from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.inputs import Choice
 from leadline.problem.oracle import declared_outputs, oracle_name
-from leadline.problem.programs.logs import READINGS_LOG
+from leadline.problem.programs.logs import OUTPUTS_LOG
 from leadline.problem.resources import describe_amounts
 from leadline.problem.space import Point
 from leadline.problem.tables.earlier import EarlierData
@@ -66,6 +66,7 @@ class _Check:
     def __init__(self, settings: Settings, folder: Path, echo: Callable[[str], None]) -> None:
         self._settings, self._folder, self._echo = settings, folder, echo
         self._history = _history_in(folder, settings)
+        self._digests = self._history.oracle or {}
 
     def show(self, label: str, text: object) -> None:
         self._echo(describe_rows([(label, str(text))]))
@@ -80,7 +81,8 @@ class _Check:
 
     def take_in(self, campaign: Campaign | None, data: EarlierData | None) -> None:
         """Compare the oracle with the journal's, and read the data as a run would."""
-        self._digests = fingerprint(campaign.oracle) if campaign else self._history.oracle or {}
+        if campaign:
+            self._digests = fingerprint(campaign.oracle)
         accepted = bool(campaign and campaign.options.accept_changed_oracle)
         self._resume_check().check_setup(self._settings, accepted)
         if data:
@@ -121,15 +123,17 @@ class _Check:
         logs = self._folder / LOGS_NAME / evaluation.id
         if logs.is_dir():
             self.show("Logs", logs)
-            readings = (logs / READINGS_LOG).read_text(encoding="utf-8").splitlines()
+            readouts = (logs / OUTPUTS_LOG).read_text(encoding="utf-8").splitlines()
         else:
-            readings = [f"{name} = {value!r}" for name, value in evaluation.outputs.items()]
-        for line in readings:
+            readouts = [f"{name} = {value!r}" for name, value in evaluation.outputs.items()]
+        for line in readouts:
             self.show("Output", line)
-        advice = "If the oracle is not meant to work at this point, choose another with --at."
         if evaluation.failure:
             what = "lacks an output" if evaluation.outputs else "failed"
-            raise OracleError(f"The trial run {what}:\n{evaluation.failure.rstrip()}\n{advice}")
+            message = f"The trial run {what}:\n{evaluation.failure.rstrip()}"
+            if evaluation.cause != "bad-return":
+                message += "\nIf it is not meant to work at this point, choose another with --at."
+            raise OracleError(message)
         *_, evaluation = reconciled(self._history, evaluation)
         self._resume_check().check_result(evaluation)
         refuse_unknown_outputs(
@@ -161,7 +165,7 @@ def _trial_point(settings: Settings, at: Sequence[str]) -> Point:
         middle = settings.reference[[np.linalg.norm(settings.reference - 0.5, axis=1).argmin()]]
     (point,) = allowed.decode(middle)
     with mistakes_in("--at"):
-        for name, _, text in (each.partition("=") for each in at):
+        for name, _, text in (map(str.strip, each.partition("=")) for each in at):
             if name not in space.inputs:
                 raise InputError(unknown_name("input", name, space.names))
             kind = space.inputs[name]

@@ -11,8 +11,8 @@ from leadline.config_tables import (
     TopTable,
     arguments_for,
     data_file,
+    kind_of,
     normalised,
-    pop_kind,
     refuse_if_misplaced,
     top_table,
 )
@@ -25,7 +25,7 @@ from leadline.problem.programs.command import Command
 from leadline.problem.space import KINDS, Space
 
 MAX_FILE_BYTES = 1_000_000
-NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+BOUND = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?( \S+|%)?")
 
 
 def read_campaign_file(file: Path) -> dict[str, Any]:
@@ -110,10 +110,10 @@ def _input(name: str, spec: Any) -> Input:
     with mistakes_in(f"inputs.{name}"):
         if isinstance(spec, list) and any(isinstance(each, str | bool) for each in spec):
             # As choices, these would run, and answer another question.
-            if 2 <= len(spec) <= 3 and all(NUMBER.fullmatch(str(each)) for each in spec[:2]):
+            if 2 <= len(spec) <= 3 and BOUND.fullmatch(str(spec[0])):
                 raise InputError(
-                    "Write bounds without quotes, as [0, 1] or { low = 1, high = 9, log = true }, "
-                    "and such choices as { options = [...] }."
+                    "Write bounds without quotes or units, as [0, 1] or "
+                    "{ low = 1, high = 9, log = true }, and such choices as { options = [...] }."
                 )
             spec = {"options": spec}
         elif isinstance(spec, list) and len(spec) == 2:
@@ -125,14 +125,20 @@ def _input(name: str, spec: Any) -> Input:
                 "{ low = 1, high = 9, log = true } or { options = [...] }."
             )
         fields = normalised(spec)
-        kind = KINDS[pop_kind(fields, KINDS, "choice" if "options" in fields else "real")]
-        return kind(**arguments_for(kind, fields))
+        is_listed = "options" in fields or any(isinstance(k, list) for k in fields.values())
+        kind = KINDS[kind_of(fields, KINDS, "choice" if is_listed else "real")]
+        return kind(**arguments_for(kind, fields, typed=True))
 
 
 def _goals(spec: Any, folder: Path) -> Goal | Goals | None:
     """From [goal], from [[goal]] several times, or from [goal.OUTPUT] for each output."""
     with mistakes_in("goal"):
         if isinstance(spec, dict) and spec and all(isinstance(k, dict) for k in spec.values()):
+            if typed := [name for name in spec if name in GOALS and "type" not in spec[name]]:
+                raise InputError(
+                    f'[goal.{typed[0]}] is for an output of that name. Write [goal] and type = "'
+                    f'{typed[0]}", or add a type if the output is called so.'
+                )
             return as_goal({name: _goal(each, folder) for name, each in spec.items()})
         return as_goal(
             [_goal(each, folder) for each in (spec if isinstance(spec, list) else [spec])]
@@ -147,14 +153,18 @@ def _goal(table: Any, folder: Path) -> Goal:
     # Also for a misspelt threshold, so that the complaint is about that.
     if difflib.get_close_matches("threshold", fields):
         implied = "level-set"
-    kind = GOALS[pop_kind(fields, GOALS, implied)]
+    kind = GOALS[kind_of(fields, GOALS, implied)]
     if isinstance(fields.get("candidates"), str | dict):
         fields["candidates"] = data_file(fields["candidates"], folder)
-    return kind(**arguments_for(kind, fields))
+    return kind(**arguments_for(kind, fields, typed=True))
 
 
 def _oracle(spec: Any, folder: Path) -> Oracle:
     if isinstance(spec, str):
+        if " " in spec and ":" not in spec:
+            raise InputError(f"For a program, write an [oracle] table with command = {spec!r}.")
         return imported(spec, folder)
     fields = normalised(spec) if isinstance(spec, dict) else {"command": spec}
+    if "function" in fields:
+        raise InputError('This table is for a program. Write oracle = "file.py:function" instead.')
     return Command(**arguments_for(Command, fields), folder=folder)

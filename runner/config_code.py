@@ -1,6 +1,7 @@
 """Importing the user's code that campaign.toml names."""
 
 import importlib
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -12,15 +13,17 @@ from leadline.problem.errors import InputError, unknown_name
 
 def imported(reference: str, folder: Path) -> Callable[..., Any]:
     """Import "file.py:name" or "module:name", looking beside the campaign file first."""
-    source, _, name = reference.strip().rpartition(":")
-    if not source or not name:
+    if not (parts := re.fullmatch(r"(.+\.py|[\w.-]+) *:+ *(\w+)", reference.strip())):
         raise InputError(f'Write "file.py:function" or "module:function", not {reference!r}.')
+    source, name = parts.groups()
     if source.endswith(".py"):
         path = folder / Path(source).expanduser()
         if not path.is_file():
             raise InputError(
                 f"There is no file {path}. Paths start from the campaign file's folder."
             )
+        if "." in path.stem:
+            raise InputError(f"Python cannot import {path.name}, for its first dot. Rename it.")
         folder, source = path.parent, path.stem
     sys.path.insert(0, str(folder))
     try:

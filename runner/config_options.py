@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from leadline.config_tables import Kinds, arguments_for, data_file, normalised, pop_kind
+from leadline.config_tables import Kinds, arguments_for, data_file, kind_of, normalised
 from leadline.problem.errors import InputError, mistakes_in
 from leadline.problem.stopping_rules import CrossValidated, HoldOut, Plateau, Rule
 from leadline.strategies.base import Strategy
@@ -39,8 +39,8 @@ def _built(place: str, spec: Any, kinds: Kinds, folder: Path) -> Any:
         if not isinstance(spec, str | dict):
             raise InputError(f"Give a name in quotes or a table with a type, not {spec!r}.")
         fields = normalised(spec) if isinstance(spec, dict) else {"type": spec}
-        kind = pop_kind(fields, kinds, what="strategy" if kinds is ALL_STRATEGIES else "type")
-        given = arguments_for(kinds[kind], fields).items()
+        kind = kind_of(fields, kinds, what="strategy" if kinds is ALL_STRATEGIES else "type")
+        given = arguments_for(kinds[kind], fields, typed=True).items()
         return kinds[kind](**{key: _option(kind, key, value, folder) for key, value in given})
 
 

@@ -1,6 +1,5 @@
 """The keys of campaign.toml. A table's are the arguments of its class, which checks the values."""
 
-import difflib
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -78,9 +77,9 @@ def normalised(table: dict[str, Any]) -> dict[str, Any]:
     return {plain: table[key] for plain, key in keys.items()}
 
 
-def pop_kind(fields: dict[str, Any], kinds: Kinds, default: str = "", what: str = "type") -> str:
-    """Take the `type` key out of a table."""
-    given = str(fields.pop("type", default)).strip()
+def kind_of(fields: dict[str, Any], kinds: Kinds, default: str = "", what: str = "type") -> str:
+    """The table's `type`, as it is listed."""
+    given = str(fields.get("type", default)).strip()
     if not given:
         raise InputError(f"type is missing. Add one of: {', '.join(kinds)}.")
     if (kind := given.lower().replace("_", "-").replace(" ", "-")) not in kinds:
@@ -97,10 +96,12 @@ def keys_of(build: Callable[..., Any]) -> dict[str, bool]:
     }
 
 
-def arguments_for(build: Callable[..., Any], fields: dict[str, Any]) -> dict[str, Any]:
-    """The table, once it is known to have the right keys."""
-    _check_keys(fields, keys_of(build))
-    return fields
+def arguments_for(
+    build: Callable[..., Any], fields: dict[str, Any], typed: bool = False
+) -> dict[str, Any]:
+    """The table without its `type`, once it is known to have the right keys."""
+    _check_keys(fields, keys_of(build) | ({"type": False} if typed else {}))
+    return {key: value for key, value in fields.items() if key != "type"}
 
 
 def data_file(spec: Any, folder: Path) -> Table:
@@ -112,11 +113,11 @@ def data_file(spec: Any, folder: Path) -> Table:
 
 
 def refuse_if_misplaced(key: str, own_keys: Collection[str] = ()) -> None:
-    """In TOML, a line below a [table] belongs to it. A slip for one of `own_keys` is let by."""
-    is_slip = difflib.get_close_matches(key, own_keys, cutoff=0.9)
-    if key.lower() in TopTable.model_fields and not is_slip:
+    """In TOML, a line below a [table] belongs to that table."""
+    if key.lower() in TopTable.model_fields:
+        own = f" The keys here are: {', '.join(own_keys)}." if own_keys else ""
         raise InputError(
-            f"{key} is a setting of the whole campaign. Move it above the first [table]."
+            f"{key} is a setting of the whole campaign. Move it above the first [table].{own}"
         )
 
 
@@ -125,8 +126,7 @@ def _check_keys(fields: dict[str, Any], keys: dict[str, bool]) -> None:
     for key in fields:
         if key not in keys:
             refuse_if_misplaced(key, keys)
-            none = f"This type has no options. Remove {key}."
-            raise InputError(unknown_name("key", key, keys) if keys else none)
+            raise InputError(unknown_name("key", key, keys))
     for key, is_needed in keys.items():
         if is_needed and key not in fields:
             raise InputError(f"{key} is missing. Add {EXAMPLES.get(key, 'it')}.")

@@ -40,9 +40,10 @@ def suggest(arguments: Mapping[str, Any]) -> str:
 
 
 def suggestion_count(arguments: Mapping[str, Any]) -> int:
-    given = [arguments["suggestions"], arguments["workers"], DEFAULT_SUGGESTIONS]
-    count = next(each for each in given if each is not None)
-    return whole_number("suggestions", count, most=MAX_SUGGESTIONS)
+    for key in ("suggestions", "workers"):
+        if arguments[key] is not None:
+            return whole_number(key, arguments[key], most=MAX_SUGGESTIONS)
+    return DEFAULT_SUGGESTIONS
 
 
 def taken_by(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:

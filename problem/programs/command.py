@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import errno
 import json
 import math
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -29,13 +31,13 @@ from leadline.problem.programs.files import (
 from leadline.problem.programs.logs import (
     COMMAND_LOG,
     MAX_KEPT_BYTES,
-    READINGS_LOG,
+    OUTPUTS_LOG,
     Attempt,
     abridged,
     kept_files,
 )
 from leadline.problem.programs.outputs import STREAMS, Outputs, evaluation_of
-from leadline.problem.programs.placeholders import filled, inputs_used, plain
+from leadline.problem.programs.placeholders import filled, inputs_used, plain, refuse_coarse_formats
 from leadline.problem.programs.processes import Family
 from leadline.problem.space import RESERVED_COLUMNS, Point
 
@@ -99,6 +101,8 @@ class Command:
         self._keep = [inner_name("keep", each) for each in _listed(keep)]
         if any("**" in part != "**" for each in self._keep for part in each.split("/")):
             raise InputError("In keep, ** stands for whole folders, as in '**/*.vtk'.")
+        for word in self._line.tokens:
+            self._deck.refuse_unfilled(word)
         self._find_program()
         self.__name__ = Path(self._line.program).name
 
@@ -111,7 +115,7 @@ class Command:
         evaluation = self.attempt(point).evaluation
         if evaluation.cause not in (None, "no-value"):
             raise OracleError(evaluation.failure)
-        return dict.fromkeys(self.outputs, math.nan) | evaluation.outputs
+        return dict.fromkeys((*self.outputs, *evaluation.missing), math.nan) | evaluation.outputs
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -147,12 +151,16 @@ class Command:
             if not isinstance(name, str) or name in names or name in RESERVED_COLUMNS:
                 raise InputError(f"Output {name!r} clashes with another column. Rename it.")
 
-    def check_formats(self, point: Point) -> None:
-        """Refuse a placeholder whose format does not suit its input."""
-        for place, text in self._texts().items():
-            with mistakes_in(place):
-                filled(text, point)
-        self._line.arguments(point)
+    def check_formats(self, *points: Point) -> None:
+        """Refuse a placeholder whose format does not suit its input, at points spread over all."""
+        texts = self._texts()
+        for point in points:
+            for place, text in texts.items():
+                with mistakes_in(place):
+                    filled(text, point)
+            self._line.arguments(point)
+        if not self._inputs:
+            refuse_coarse_formats("\n".join(texts.values()), points)
 
     def check_installed(self) -> None:
         """Refuse a program that this machine does not have."""
@@ -174,6 +182,8 @@ class Command:
                 attempt = self._attempt_in(Path(top), point, timeout)
             except (OSError, ValueError) as error:
                 failure = f"Could not run {self.__name__}: {error}"
+                if getattr(error, "errno", None) == errno.ENOEXEC:
+                    failure += ". A script needs a first line such as #!/bin/sh."
                 attempt = Attempt(Evaluation(point, cause="raised", failure=failure))
         seconds = time.perf_counter() - start
         timed = dataclasses.replace(attempt.evaluation, started_at=started_at, seconds=seconds)
@@ -189,24 +199,24 @@ class Command:
         logged = [*self._deck.templates, self._inputs, *self._outputs.files]
         paths = {name: folder / name for name in logged if name}
         paths |= {name: top / name for name in STREAMS}
-        readings = self._outputs.read(paths, point) if code in self._exit_codes else {}
+        readouts = self._outputs.read(paths, point) if code in self._exit_codes else {}
         logs = {
             f"{name}.log" if name in STREAMS else name: abridged(path)
             for name, path in paths.items()
             if path.is_file()
         }
         kept, too_large = kept_files(folder, self._keep)
-        lines = [reading.describe(name) for name, reading in readings.items()]
+        lines = [each.describe(name) for name, each in readouts.items()]
         lines += [f"Not kept, as over {MAX_KEPT_BYTES // 2**20} MB: {name}" for name in too_large]
         logs[COMMAND_LOG] = os.fsencode(f"{shlex.join(arguments)}\n")
-        logs[READINGS_LOG] = "".join(f"{line}\n" for line in lines).encode(errors="replace")
+        logs[OUTPUTS_LOG] = "".join(f"{line}\n" for line in lines).encode(errors="replace")
         evaluation = (
-            evaluation_of(point, readings) if readings else self._failed(point, code, timeout)
+            evaluation_of(point, readouts) if readouts else self._failed(point, code, timeout)
         )
         if not evaluation.outputs:
             said = logs["stderr.log"].strip() or logs["stdout.log"].strip()
             quoted = said[-QUOTED_CHARACTERS:].decode(errors="replace")
-            failure = f"{quoted}\n{evaluation.failure}{self._advice(folder)}".lstrip()
+            failure = f"{quoted}\n{evaluation.failure}{self._advice(folder, quoted)}".lstrip()
             evaluation = dataclasses.replace(evaluation, failure=failure)
         return Attempt(evaluation, logs | kept)
 
@@ -254,8 +264,10 @@ class Command:
         who = "The shell" if self._line.shell else self.__name__
         return Evaluation(point, cause=cause, failure=f"{who} {what}.")
 
-    def _advice(self, folder: Path) -> str:
-        for word in self._line.tokens:
+    def _advice(self, folder: Path, said: str) -> str:
+        """On a file that stayed behind, although the command or the last complaint names it."""
+        named = re.findall(r"[\w./-]*\w", said.rpartition("\n")[2])
+        for word in [*self._line.tokens, *named, *(f"{module}.py" for module in named)]:
             if self._is_beside(word) and not os.path.exists(folder / word):
                 return f" If the program needs {word}, list it under files."
         return ""
@@ -278,8 +290,9 @@ class Command:
         for word in [program, *needed] if "/" in program and not stays else needed:
             if self._is_beside(word) and os.path.normpath(word) not in self._deck:
                 self._deck.add_files(word)
-        if (name := os.path.normpath(program)) in self._deck:
-            self._deck.make_executable(name)
+        for script in [program, *(word for word in needed if word.endswith(".sh"))]:
+            self._deck.refuse_crlf(script)
+        self._deck.make_executable(name := os.path.normpath(program))
         if self._line.shell or "{{" in program or os.path.isabs(program):
             return
         if name in self._deck:

@@ -1,6 +1,7 @@
 """A program and its arguments, which no shell sees unless it is asked for."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from numbers import Real
@@ -10,7 +11,7 @@ from leadline.problem.errors import InputError
 from leadline.problem.programs.placeholders import PLACEHOLDER, filled
 from leadline.problem.programs.shell import shell_arguments
 
-SHELL_OPERATORS = {"|", "||", "&&", "<", ">", ">>", "2>", "2>&1", "&>"}
+SHELL_OPERATOR = re.compile(r"\|\|?|&&|2>&1|(<|[2&]?>>?)([a-z/][\w./-]*)?", re.IGNORECASE)
 
 
 class CommandLine:
@@ -36,9 +37,14 @@ class CommandLine:
             )
         if not self.words or not self.words[0].strip():
             raise InputError("The command is empty. Give the program and its arguments.")
-        if not shell and (operators := SHELL_OPERATORS.intersection(self.words)):
+        if not shell and re.search(r"\s(-\w|\{\{)", self.program):
             raise InputError(
-                f"The command has {min(operators)!r}, but no shell runs it. Set shell to true and "
+                f"{self.program!r} would be taken as the program's name. Give each argument as an "
+                "item of the list, or the whole command as one text."
+            )
+        if not shell and (operator := next(filter(SHELL_OPERATOR.fullmatch, self.words), None)):
+            raise InputError(
+                f"The command has {operator!r}, but no shell runs it. Set shell to true and "
                 "give one line of text; or use stdin, and read the outputs from stdout."
             )
 

@@ -1,8 +1,10 @@
 """The templates and support files of a `Command`, held in memory so that they reach any worker."""
 
 import glob
+import io
 import os
 import re
+import reprlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -10,7 +12,7 @@ from typing import Any
 
 from leadline.problem.errors import InputError
 from leadline.problem.job_folders import LOCK_NAME
-from leadline.problem.programs.logs import COMMAND_LOG, READINGS_LOG
+from leadline.problem.programs.logs import COMMAND_LOG, OUTPUTS_LOG
 from leadline.problem.programs.placeholders import filled
 
 PathName = str | os.PathLike[str]
@@ -28,8 +30,8 @@ class File:
 
     @property
     def text(self) -> str:
-        # Bytes that are not UTF-8 are written back as they were.
-        return self.content.decode("utf-8-sig", "surrogateescape")
+        """With Linux line ends. Bytes that are not UTF-8 are written back as they were."""
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", "surrogateescape").read()
 
 
 class Deck:
@@ -46,12 +48,14 @@ class Deck:
         self.files: dict[str, File] = {}
         self._folder, self._results, self._bytes = folder, results, 0
         self._subfolders: set[str] = set()
+        self._filled_names: dict[Path, str] = {}
         for name, path in self._files("templates", templates):
             if not isinstance(templates, Mapping) and name.endswith(TEMPLATE_SUFFIXES):
                 name = name.rpartition(".")[0]
             if name in results:
                 raise InputError(f"{name} is both a template and an output's file. Rename one.")
             self._add(self.templates, name, path)
+            self._filled_names[path] = name
             if b"\0" in self.templates[name].content:
                 raise InputError(f"The template {path} is not plain text. Save it as UTF-8.")
         self.add_files(files)
@@ -67,9 +71,22 @@ class Deck:
     def make_executable(self, name: str) -> None:
         for files in (self.templates, self.files):
             if name in files:
-                if re.match(rb"#![^\n]*\r\n", files[name].content):
-                    raise InputError(f"{name} cannot run with CRLF line ends. Save it with LF.")
                 files[name] = File(files[name].content, executable=True)
+
+    def refuse_unfilled(self, word: str) -> None:
+        """Refuse a word of the command that names a template as it is called before filling."""
+        name = os.path.normpath(word)
+        if name not in self and (filled_name := self._filled_names.get(self._folder / name)):
+            raise InputError(
+                f"The command names {word}, but once filled in, that template is called "
+                f"{filled_name}. Use that name in the command."
+            )
+
+    def refuse_crlf(self, script: str) -> None:
+        name = os.path.normpath(script)
+        content = self.files[name].content if name in self.files else b""
+        if re.match(rb".*\r\n" if name.endswith(".sh") else rb"#!.*\r\n", content):
+            raise InputError(f"{name} cannot run with CRLF line ends. Save it with LF.")
 
     def write(self, folder: Path, point: Mapping[str, Any]) -> None:
         texts = {
@@ -135,7 +152,7 @@ def _named(what: str, sources: Sources, folder: Path) -> Iterator[tuple[str, Pat
         listed = sources if isinstance(sources, list | tuple) else [sources]
         pairs = [pair for source in listed for pair in _matches(what, source, folder)]
     for name, path in pairs:
-        if not path.exists():
+        if not os.path.exists(path):
             raise InputError(f"{what}: there is no file {path}. Paths start from {folder}.")
         for file in _contents(path) if path.is_dir() else [path]:
             if (inner := str(name / file.relative_to(path))) != "." or not file.is_dir():
@@ -144,21 +161,21 @@ def _named(what: str, sources: Sources, folder: Path) -> Iterator[tuple[str, Pat
 
 def _matches(what: str, source: Any, folder: Path) -> list[tuple[str, Path]]:
     path = _path(what, source, folder)
-    found = [] if path.exists() else glob.glob(os.path.expanduser(source), root_dir=folder)
+    found = [] if os.path.exists(path) else glob.glob(os.path.expanduser(source), root_dir=folder)
     names = sorted(found) or [os.path.expanduser(source)]
     return [(name if is_inner(name) else Path(name).name, folder / name) for name in names]
 
 
 def _path(what: str, source: object, folder: Path) -> Path:
-    if not isinstance(source, str | os.PathLike) or not str(source).strip():
-        raise InputError(f"{what} takes paths, not {source!r}.")
+    if not isinstance(source, str | os.PathLike) or not re.fullmatch(r".*\S.*", str(source)):
+        raise InputError(f"{what} takes the paths of files, not {reprlib.repr(source)}.")
     return folder / Path(source).expanduser()
 
 
 def _contents(folder: Path) -> Iterator[Path]:
     for parent, children, names in os.walk(folder, followlinks=True):
         # A campaign's results are no part of its oracle, nor are the logs of a trial run.
-        if LOCK_NAME in names or {COMMAND_LOG, READINGS_LOG} <= set(names):
+        if LOCK_NAME in names or {COMMAND_LOG, OUTPUTS_LOG} <= set(names):
             children.clear()
             continue
         children[:] = sorted(set(children) - {"__pycache__", ".git"})

@@ -10,7 +10,7 @@ from leadline.problem.evaluation import Evaluation
 MAX_LOG_BYTES = 2**20
 MAX_KEPT_BYTES = 100 * 2**20
 COMMAND_LOG = "command.log"
-READINGS_LOG = "outputs.log"
+OUTPUTS_LOG = "outputs.log"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Reading a program's outputs from what it printed or wrote."""
 
-import contextlib
 import json
 import math
 import re
@@ -64,7 +63,7 @@ class Source:
     def read(self, path: Path) -> Readout:
         try:
             if self.pattern is None:
-                return _reading(_looked_up(_json_in(path), self.key), f"{self.file}: {self.key}")
+                return _readout(_looked_up(_json_in(path), self.key), f"{self.file}: {self.key}")
             if (match := _last_match(self.pattern, path)) is None:
                 return Readout(None, f"nothing in {self.file} matches {self.pattern.pattern}")
             return _matched(match, self.file)
@@ -103,23 +102,23 @@ class Outputs:
         named = data if isinstance(data, dict) else {}
         named = {k: v for k, v in named.items() if k not in inputs and k not in RESERVED_COLUMNS}
         named = named or {LONE_OUTPUT: data}
-        readings = {k: _reading(v, f"{self.document}: {k}") for k, v in named.items()}
+        readouts = {k: _readout(v, f"{self.document}: {k}") for k, v in named.items()}
         numbers = {
             name: each
-            for name, each in readings.items()
+            for name, each in readouts.items()
             if isinstance(named[name], Bare)
             or (each.value is not None and not isinstance(named[name], bool))
         }
-        return numbers or readings
+        return numbers or readouts
 
 
-def evaluation_of(point: Point, readings: dict[str, Readout]) -> Evaluation:
-    evaluation = Evaluation.from_return(point, {k: each.value for k, each in readings.items()})
-    unread = [f"{each.describe(k)}." for k, each in readings.items() if each.value is None]
+def evaluation_of(point: Point, readouts: dict[str, Readout]) -> Evaluation:
+    evaluation = Evaluation.from_return(point, {k: each.value for k, each in readouts.items()})
+    unread = [f"{each.describe(k)}." for k, each in readouts.items() if each.value is None]
     if not unread or evaluation.cause == "bad-return":
         return evaluation
     # A NaN that the program printed is its answer. Silence is a fault, and worth a retry.
-    cause = "raised" if len(unread) == len(readings) else evaluation.cause
+    cause = "raised" if len(unread) == len(readouts) else evaluation.cause
     return replace(evaluation, cause=cause, failure=" ".join(unread))
 
 
@@ -169,10 +168,10 @@ def _matched(match: re.Match[str], file: str) -> Readout:
             rest = re.match(r",\d\S*", text[end : end + LONGEST_NUMBER])
             end += rest.end() if rest else 0
     found = " ".join(text[min(start, match.start()) : max(end, match.end())].split())
-    return _reading(text[start:end], f"{file}: {found[-200:]}")
+    return _readout(text[start:end], f"{file}: {found[-200:]}")
 
 
-def _reading(found: Any, place: str) -> Readout:
+def _readout(found: Any, place: str) -> Readout:
     text = found.strip().rstrip(",;") if isinstance(found, str) else json.dumps(found)
     if isinstance(found, bool):
         return Readout(float(found), place)
@@ -215,15 +214,23 @@ def _json_in(path: Path) -> Any:
         raise ValueError(f"it is over {MAX_JSON_BYTES // 2**20} MB")
     text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     candidates = (text, text[text.rfind("\n{") + 1 :])
+    fault = ""
     for parse in (json.loads, _printed_json) if text.endswith(("}", "]")) else ():
         for candidate in candidates:
-            with contextlib.suppress(ValueError):
+            try:
                 return parse(candidate)
+            except json.JSONDecodeError as error:
+                fault = error.msg
     last_line = text.rpartition("\n")[2].strip()
     if text.rfind("{") > text.rfind("}"):
         raise ValueError(f"it breaks off inside braces, at {reprlib.repr(last_line)}")
+    if text.endswith("}"):
+        raise ValueError(f"it is not valid JSON ({fault}), and ends in {reprlib.repr(last_line)}")
     if not (NUMBER.fullmatch(last_line) or NOT_FINITE.fullmatch(last_line)):
-        raise ValueError(f"it does not end in JSON or a number, but in {reprlib.repr(last_line)}")
+        raise ValueError(
+            f"it does not end in JSON or a number, but in {reprlib.repr(last_line)}. To find a "
+            "number within text, give outputs a pattern for it"
+        )
     return last_line
 
 

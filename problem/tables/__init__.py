@@ -1,1 +1,1 @@
-"""Users' tables. `reading` is the way in, by way of `sheets`, `rows` and `cells`."""
+"""Users' tables. `reading` reads the inputs, by way of `sheets`, `rows` and `cells`."""

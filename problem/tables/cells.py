@@ -14,7 +14,7 @@ import numpy as np
 
 from leadline.problem.errors import InputError
 from leadline.problem.inputs import Choice
-from leadline.problem.tables.sheets import Sheet, folded
+from leadline.problem.tables.sheets import OPTION, Sheet, folded
 
 MARKS = ".,"
 SAMPLED_CELLS = 500
@@ -69,7 +69,7 @@ class Decimals:
         if not is_shown or np.isfinite(numbers_in(cells, mark)[0]).sum() == len(doubts):
             raise InputError(
                 f"{self._sheet.label}, row {self._sheet.rows[doubts[0]]}: {cell} may have decimals "
-                "or thousands. Name the decimal mark, as in Table(path, decimal=',')."
+                f"or thousands. Name the decimal mark, as in decimal=',' {OPTION}."
             )
         self._note(f"{cell} is read as thousands, as the table's decimal mark is {mark!r}.")
         return mark

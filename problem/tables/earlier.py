@@ -12,7 +12,14 @@ from leadline.problem.errors import InputError
 from leadline.problem.evaluation import MAX_OUTPUTS, Status
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
 from leadline.problem.tables.cells import FAILED
-from leadline.problem.tables.reading import HEADING_ADVICE, Reading
+from leadline.problem.tables.output_columns import (
+    HEADING_ADVICE,
+    guess_outputs,
+    numeric_columns,
+    output_column,
+    unheaded_columns,
+)
+from leadline.problem.tables.reading import Reading
 from leadline.problem.tables.sheets import matches
 
 MAX_ROWS = 1_000_000
@@ -82,7 +89,7 @@ class EarlierData:
             raise InputError(f"{reading.label} has {count:,} rows. Give {MAX_ROWS:,} at most.")
         reading.refuse_if_empty()
         for name in self.named:
-            reading.numbers(self.reading.output(name))
+            reading.numbers(output_column(reading, name))
 
     def runs(
         self,
@@ -96,10 +103,10 @@ class EarlierData:
             declared: Those that get an empty column if the table has none.
         """
         reading = self.reading
-        places = {name: self.reading.output(name) for name in (*self.named, *needed)}
+        places = {name: output_column(reading, name) for name in (*self.named, *needed)}
         places = self._with_known(places, known)
         guessed = not places
-        places = places or reading.guess_outputs()
+        places = places or guess_outputs(reading)
         if len(places) > MAX_OUTPUTS or len(set(places.values())) < len(places):
             raise InputError(
                 f"{reading.label} needs a column of its own for each output, and at most "
@@ -136,7 +143,7 @@ class EarlierData:
     def _with_known(self, places: dict[str, int], known: Sequence[str]) -> dict[str, int]:
         found = {name: k for name in known if (k := self.reading.find(name)) is not None}
         if known and not found and not places:
-            return {known[0]: self.reading.output(known[0])}
+            return {known[0]: output_column(self.reading, known[0])}
         if set(known) == {LONE_OUTPUT} and not found and len(places) == 1:
             return {LONE_OUTPUT: min(places.values())}
         return found | places
@@ -144,7 +151,7 @@ class EarlierData:
     def _spare_columns(self, taken: Collection[int]) -> dict[str, np.ndarray]:
         """The other columns of numbers, in case the oracle turns out to return them."""
         reading, columns = self.reading, {}
-        for column in [k for k in reading.numeric() if k not in taken][:MAX_OUTPUTS]:
+        for column in [k for k in numeric_columns(reading) if k not in taken][:MAX_OUTPUTS]:
             try:
                 columns[reading.name_of(column)] = reading.numbers(column)
             except InputError:
@@ -182,7 +189,7 @@ class EarlierData:
             )
         unused = [k for k in reading.others if k not in places.values() and reading.headings[k]]
         headings = [reading.headings[k] for k in unused]
-        headings += [f"column {k + 1} (no heading)" for k in reading.unheaded()]
+        headings += [f"column {k + 1} (no heading)" for k in unheaded_columns(reading)]
         if headings := [each for each in headings if not matches(each, RESERVED_COLUMNS)]:
             notes.append(f"Not taken as outputs: {', '.join(headings)}.")
         notes += reading.notes

@@ -8,6 +8,10 @@ import numpy as np
 from leadline.problem.errors import InputError, mistakes_in
 from leadline.problem.space import LONE_OUTPUT, Space
 from leadline.problem.stopping_rules import HoldOut
+from leadline.problem.tables.output_columns import (
+    guess_outputs,
+    output_column,
+)
 from leadline.problem.tables.reading import Reading
 
 MAX_TEST_POINTS = 100_000
@@ -59,7 +63,11 @@ def _output_columns(rule: HoldOut, reading: Reading) -> dict[str, Any]:
         return {rule.output or LONE_OUTPUT: rule.values}
     if not reading.others:
         raise InputError("It has no outputs. Add a column for each, or give values.")
-    places = {rule.output: reading.output(rule.output)} if rule.output else reading.guess_outputs()
+    places = (
+        {rule.output: output_column(reading, rule.output)}
+        if rule.output
+        else guess_outputs(reading)
+    )
     columns = {name: reading.numbers(column) for name, column in places.items()}
     for name, values in columns.items():
         if (gaps := np.flatnonzero(reading.kept)[np.isnan(values)]).size:

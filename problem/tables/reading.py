@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -12,10 +11,11 @@ import numpy as np
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.inputs import Choice, Integer
-from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
+from leadline.problem.space import Space, are_records
 from leadline.problem.tables import cells
 from leadline.problem.tables.rows import data_rows
 from leadline.problem.tables.sheets import (
+    OPTION,
     Sheet,
     folded,
     matches,
@@ -26,11 +26,6 @@ from leadline.problem.tables.sheets import (
 log = logging.getLogger("leadline")
 
 LISTED_ROWS = 8
-HEADING_ADVICE = "For a column headed otherwise, give Table(path, columns={'drag': 'Cd'})."
-LABEL = re.compile(
-    r"|unnamed:.*|((run|case|job|sample|sim|simulation|trial|row|test)\W?)?(id|n[or]\.?|number|#)?"
-    r"|index|seed|date|datum|timestamp|(comment|note|remark)s?"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +38,7 @@ class Table:
         columns: The heading of each input or output that has another name in the table.
         sheet: The sheet meant, if several have the inputs.
         decimal: The decimal mark, "." or ",".
-        encoding: That of a text file, if it is not recognised.
+        encoding: That of a text file, unless it is UTF-8.
     """
 
     source: Any = field(repr=False)
@@ -56,6 +51,8 @@ class Table:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if not isinstance(self.encoding, str | None):
+            raise InputError(f"encoding must be a name such as 'cp1251', not {self.encoding!r}.")
         if not isinstance(self.columns, Mapping) or not all(
             isinstance(each, str) for pair in self.columns.items() for each in pair
         ):
@@ -130,7 +127,8 @@ class Reading:
     def refuse_if_empty(self) -> None:
         if not self.kept.any():
             causes = "".join(f" In {self.name_rows(rows)}, {why}." for why, rows in self.faults)
-            raise InputError(f"{self.label} has no row with a point of the space.{causes}")
+            remedy = "Correct the rows or the space." if causes else "Add rows below the headings."
+            raise InputError(f"{self.label} has no row with a point of the space.{causes} {remedy}")
 
     def refuse_absent_headings(self) -> None:
         """Refuse a heading in the `Table`'s `columns` that the table does not have."""
@@ -154,51 +152,8 @@ class Reading:
     def texts(self, column: int, rows: np.ndarray) -> list[str]:
         return [cells.text_of(self._sheet.columns[column][row]) for row in rows.tolist()]
 
-    def numeric(self) -> list[int]:
-        """Those of the `others` that hold mostly numbers, and whose heading is not reserved."""
-        reserved = {"", *map(folded, RESERVED_COLUMNS)}
-        named = [column for column in self.others if folded(self.headings[column]) not in reserved]
-        return [column for column in named if cells.holds_numbers(self._cells(column))]
-
-    def unheaded(self) -> list[int]:
-        """The columns of numbers that have no heading, but for the first, which counts the rows."""
-        bare = [column for column in self.others if column and not self.headings[column]]
-        return [column for column in bare if cells.holds_numbers(self._cells(column))]
-
-    def output(self, name: str) -> int:
-        """The column of this output. A lone output's is the only one that could be an output."""
-        column = self.find(name)
-        if column is None and name == LONE_OUTPUT and len(likely := self._likely_outputs()) == 1:
-            return likely[0]
-        if column is None:
-            hint = unknown_name("output", name, [self.headings[k] for k in self.others])
-            raise InputError(
-                f"{self.label}: {hint} {HEADING_ADVICE} If it was not recorded, add its heading."
-            )
-        return column
-
-    def guess_outputs(self) -> dict[str, int]:
-        """The column of a lone output if there is one, or else all that could be outputs."""
-        if (lone := self.find(LONE_OUTPUT)) is not None:
-            return {LONE_OUTPUT: lone}
-        if not (names := [self.name_of(column) for column in self._likely_outputs()]):
-            others = ", ".join(self.headings[k] for k in self.others) or "no column"
-            raise InputError(
-                f"{self.label} has no outputs: beside the inputs it has {others}. Add a column of "
-                "bare numbers, or name the output meant. If it holds formulas, open the workbook "
-                "in a spreadsheet program and save it, to store their values."
-            )
-        return {name: self.output(name) for name in names}
-
-    def _likely_outputs(self) -> list[int]:
-        """The numeric columns that do not just label or count the rows."""
-        found = []
-        for column in self.numeric():
-            if not LABEL.fullmatch(folded(self.headings[column])):
-                values = self.numbers(column)
-                counts = len(values) > 4 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-                found += [] if counts and column == 0 else [column]
-        return found
+    def holds_numbers(self, column: int) -> bool:
+        return cells.holds_numbers(self._cells(column))
 
     def name_rows(self, rows: np.ndarray) -> str:
         """Such as "rows 3, 4 and 9 more"."""
@@ -211,11 +166,12 @@ class Reading:
 
     def _take(self, name: str) -> int:
         if (column := self.find(name)) is None:
-            hint = unknown_name("heading", self._table.columns.get(name, name), self.headings)
+            if not any(self.headings):
+                raise InputError(f"{self.label} has no headings. Put the inputs' names in row 1.")
             raise InputError(
-                f"Input {name!r} is missing from {self.label}. "
-                f"{hint if any(self.headings) else 'It has no headings.'} "
-                f"Head its column so, or give Table(..., columns={{{name!r}: heading}})."
+                f"Input {name!r} is missing from {self.label}, whose headings are "
+                f"{', '.join(map(repr, self.headings))[:1000]}. Head its column so, or give the "
+                f"heading for {name!r} under columns {OPTION}."
             )
         if name not in self._table.columns and folded(self.headings[column]) != folded(name):
             self.notes.append(f"{name} is read from {self.headings[column]!r}, as it stands.")

@@ -19,6 +19,7 @@ MAX_BYTES = 500_000_000
 MAX_TITLE_ROWS = 200
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+OPTION = "(an option of Table, and of a file in campaign.toml)"
 # The comma is late, so that a lone column of decimal commas stays whole.
 SEPARATORS = (";", "\t", "|", ",", " ")
 FIGURE = re.compile(r"(?<!\w)\d")
@@ -76,6 +77,8 @@ def sheet_in_memory(source: Any, label: str) -> Sheet:
     if any(getattr(getattr(source, "index", None), "names", ())):
         source = source.reset_index(drop=set(source.index.names) <= set(source.columns))
     if not hasattr(source, "keys"):
+        if any(hasattr(row, "columns") for row in source):
+            raise InputError("This is a list of DataFrames. Join them, with pandas.concat.")
         if not all(hasattr(row, "keys") for row in source):
             raise InputError(f"{label} mixes dicts with other things. Give a dict for each row.")
         names = dict.fromkeys(itertools.chain.from_iterable(row.keys() for row in source))
@@ -95,6 +98,10 @@ def sheet_in_file(
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is above {MAX_BYTES // 10**6} MB. Give a part of it.")
+        if sheet is not None and path.suffix.lower() not in WORKBOOKS:
+            raise InputError(
+                f"{path} is no workbook, so it has no sheet {sheet!r}. Leave that out."
+            )
         if path.suffix.lower() in WORKBOOKS:
             return _from_workbook(path, names, sheet)
         if path.suffix.lower() in PARQUET:
@@ -111,6 +118,8 @@ def _as_column(cells: Any) -> Any:
         return list(cells.values())
     if isinstance(cells, list | tuple | range):
         return list(cells)
+    if np.ma.is_masked(cells):  # As netCDF gives them, with a fill value under each gap.
+        return np.ma.ravel(cells).tolist()
     array = np.atleast_1d(np.asarray(cells))
     if array.dtype.kind in "fiu" and array.ndim == 1:
         return array
@@ -138,12 +147,14 @@ def _sheet_of(label: str, rows: Rows, top: int, separator: str | None = None) ->
 
 
 def _from_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
-    from charset_normalizer import from_bytes
-
-    decoded = from_bytes(path.read_bytes(), cp_isolation=[encoding] if encoding else None).best()
-    if decoded is None:
-        raise InputError(f"{path} is not text in {encoding or 'any encoding'}. Save it as CSV.")
-    text = str(decoded)
+    try:
+        text = path.read_text(encoding or "utf-8-sig")
+    except (UnicodeError, LookupError):
+        raise InputError(
+            f"{path} is not text in {encoding or 'UTF-8'}. Save it as CSV in UTF-8, or give its "
+            f"encoding {OPTION}: Excel's plain CSV often has encoding='cp1252', and its Unicode "
+            "text 'utf-16'."
+        ) from None
     found = {
         each: _heading_in(list(itertools.islice(_split(text, each, path), MAX_TITLE_ROWS)), names)
         for each in SEPARATORS
@@ -160,7 +171,7 @@ def _split(
     text: str, separator: str, path: Path, strict_from: int | None = None
 ) -> Iterator[list[str]]:
     """The rows. A stray quotation mark would swallow those after it, unless they are strict."""
-    lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text, newline=None))
+    lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
     if separator == " ":
         # Headings may stand behind a #. Figures behind one, further down, are a discarded run.
         body_from = math.inf if strict_from is None else strict_from
@@ -218,7 +229,7 @@ def _from_workbook(path: Path, names: Sequence[str], wanted: str | None) -> Shee
     if len(whole := [name for name in found if found[name][0] == len(names)]) > 1:
         raise InputError(
             f"{path.name} has the inputs on several sheets: {', '.join(whole)}. "
-            f"Name the one meant, as in Table(path, sheet={whole[0]!r})."
+            f"Name the one meant, as in sheet={whole[0]!r} {OPTION}."
         )
     name = max(found, key=found.__getitem__)
     rows, top = sheets[name], -found[name][2]

@@ -25,12 +25,14 @@ def printing(text, outputs=VALUE):
 
 
 def test_templates_get_plain_values_and_keep_their_own_braces_and_bytes():
-    own = b"{r1} {#x} {% y %} {{1,2},{3}} \xb5m\r\n"
-    Path("deck.in.tmpl").write_bytes(b"\xef\xbb\xbf" + own + b"{{x}} {{ x:8.2f }} {{{n}}} {{a b}}")
+    own = b"{r1} {#x} {% y %} {{1,2},{3}} \xb5m"
+    Path("deck.in.tmpl").write_bytes(
+        b"\xef\xbb\xbf" + own + b"\r\n{{x}} {{ x:8.2f }} {{{n}}} {{a b}}"
+    )
     command = ll.Command(["true"], templates=["deck.in.tmpl"])
     point = {"x": np.float64(0.1), "n": np.int64(3), "a b": "{{x}}"}
     command.check(point)
-    assert command.attempt(point).logs["deck.in"] == own + b"0.1     0.10 {3} {{x}}"
+    assert command.attempt(point).logs["deck.in"] == own + b"\n0.1     0.10 {3} {{x}}"
 
 
 @pytest.mark.parametrize(
@@ -217,6 +219,11 @@ def test_a_script_is_copied_and_another_file_that_was_not_listed_is_named():
     assert ll.Command([sys.executable, "solver.py", "mesh"], files="mesh")() == {"value": 7}
     with pytest.raises(ll.OracleError, match="needs mesh, list it under files"):
         ll.Command([sys.executable, "solver.py", "mesh"])()
+    Path("main.py").write_text("import solver")
+    with pytest.raises(ll.OracleError, match=r"needs solver\.py, list it under files"):
+        ll.Command([sys.executable, "main.py"])()
+    with pytest.raises(ll.OracleError, match="needs a first line such as #!"):
+        ll.Command("./main.py")()
 
 
 def test_nothing_survives_a_timeout():
@@ -236,11 +243,16 @@ def test_nothing_survives_a_timeout():
         ("solver {{x}}", {"exit_codes": []}, "no output would ever be read"),
         ("solver", {"templates": "dos.sh", "inputs": "dos.sh"}, "Rename one"),
         ("./dos.sh {{x}}", {}, "CRLF"),
+        ("sh dos.sh {{x}}", {}, "CRLF"),
+        ("solver dos.sh {{x}}", {"templates": {"deck": "dos.sh"}}, "template is called deck"),
+        (["solver {{x}}"], {}, "taken as the program's name"),
+        ("solver {{x}} 2>log.txt", {}, "no shell runs it"),
         ("solver {{x}}", {"outputs": r"y = (\S+)"}, "give each name its pattern"),
         ("solver", {}, "never gets the input 'x'"),
         ("solver {{x:d}}", {}, "cannot show"),
         ("solver {{x}} > out", {}, "no shell runs it"),
         ("solver {{x}}", {"files": "mesh"}, "there is no file"),
+        ("solver", {"templates": "x = {{x}}\n" * 99}, "takes the paths of files"),
         ("solver", {"templates": "utf16"}, "Save it as UTF-8"),
         ("solver {{x}}", {"files": "large"}, "exceed"),
         ("solver {{x}}", {"files": {"../up": "utf16"}}, "within the run's own folder"),
@@ -260,6 +272,18 @@ def test_a_mistake_is_refused_before_any_run(command, options, message):
     with pytest.raises(ll.InputError) as error:
         ll.Campaign({"x": (0, 1)}, ll.Command(command, **options), ll.Accuracy(0.1, output="y"))
     assert message in str(error.value)
+
+
+def test_a_format_that_rounds_an_input_away_is_refused():
+    points = [{"C": each} for each in np.geomspace(1e-6, 1, 100).tolist()]
+    for fine in ("solver {{C:.2e}}", "solver --title={{C:.3f}} {{C}}"):
+        ll.Command(fine).check_formats(*points)
+    with pytest.raises(ll.InputError, match=r"gives 0\.000 for over a quarter"):
+        ll.Command("solver {{C:.3f}}").check_formats(*points)
+
+
+def test_a_call_gives_nan_for_an_output_that_is_printed_as_nan():
+    assert np.isnan(ll.Command(["echo", '{"a": NaN, "b": 1}'])()["a"])
 
 
 def test_a_level_set_must_name_one_of_a_programs_outputs():

@@ -18,6 +18,7 @@ from leadline.problem.oracle import check_oracle, evaluate
         ({"a": np.float32(1), "b": math.inf, "c": None, "log": "text"}, {"a": 1.0}, None),
         (math.nan, {}, "no-value"),
         (None, {}, "no-value"),
+        (np.ma.masked, {}, "no-value"),
         ("1.5", {}, "bad-return"),
         ((1, 2), {}, "bad-return"),
         (np.ones(3), {}, "bad-return"),

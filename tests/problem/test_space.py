@@ -67,6 +67,7 @@ def test_all_options_of_a_choice_are_equally_far_apart():
         (lambda: ll.Learner({"x": (0, 1)}, budget=50_000), "above the 12,000"),
         (lambda: ll.Learner(ll.Space({"i": ll.Integer(0, 9)}, lambda i: i > 9)), "allows none"),
         (lambda: ll.Learner(ll.Space({"x": (0, 1)}, lambda x: 1 / 0)), "constraint raised"),
+        (lambda: ll.Learner(ll.Space({"x": (0, 1)}, lambda x: x - 0.5)), "constraint returned"),
     ],
 )
 def test_mistakes_name_their_cause(make, message):

@@ -46,6 +46,7 @@ def notes_of(table):
     "text",
     [
         CLEAN,
+        CLEAN + "\u2705\n",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "sep=;\nT;fuel;drag\n1.200,5;H2;-0,25\n950;None;1.534\n",
         'T,fuel,drag\n"1,200.5",H2,\u22120.25\n950,None,"1,534"\n',
@@ -69,10 +70,17 @@ def test_csv_as_people_save_it(tmp_path, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_encodings(tmp_path, encoding):
+def test_another_encoding_is_asked_for_and_never_guessed(tmp_path, encoding):
     path = csv_file(tmp_path, CLEAN.replace("T,", "T [°C],"), encoding)
-    assert rows_of(path) == ROWS[1:]
+    with pytest.raises(ll.InputError, match=f"not text in UTF-8.*'{encoding}'"):
+        rows_of(path)
+    assert rows_of(Table(path, encoding=encoding)) == ROWS[1:]
     assert "T is read from 'T [°C]'" in notes_of(Table(path, encoding=encoding))
+
+
+def test_a_masked_value_is_no_value():
+    drag = np.ma.masked_equal([-999, 1534], -999)
+    assert rows_of({"T": [1, 950], "fuel": ["H2", "None"], "drag": drag}) == ROWS[2:]
 
 
 def test_tables_in_memory():

@@ -50,7 +50,7 @@ def test_nested_strategies_schedules_and_rules(read):
         ("strategy = 3", "strategy: Give a name in quotes or a table"),
         ("[strategy]\nfolds = 3", "strategy: type is missing. Add one of: auto"),
         ('[strategy]\ntype = "qbc"\nspaceing = 1', "strategy: .*Did you mean 'spacing'"),
-        ('[strategy]\ntype = "sobol"\nsize = 1', "has no options. Remove size"),
+        ('[strategy]\ntype = "sobol"\nsize = 1', "Unknown key 'size'. Choose from: type"),
         ('[strategy]\ntype = "sobol"\nbudget = 9', "Move it above the first"),
         ('[strategy]\ntype = "qbc"\nmembers = ["a"]', "only Python can give"),
         ('[strategy]\ntype = "hand-over"\nfirst = "lhs"', "then is missing"),
