@@ -1,12 +1,16 @@
-"""Time the commands, each in a new process, on a small and a large campaign.
+"""Time every command and public call on a small and a large campaign.
 
-The campaigns are built once, and are kept in the folder for the next time.
+Each command has a new process. The calls share one, in their order, so only the first to need a
+model pays for it. The campaigns are built once, and are kept in the folder for the next time.
 """
 
 import argparse
 import dataclasses
+import io
 import multiprocessing
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -18,35 +22,26 @@ from scale import bumps, cube
 import leadline as ll
 from leadline.activity import Dispatch
 from leadline.entries import Run
-from leadline.journal import Journal
+from leadline.journal import JOURNAL_NAME, Journal
+from leadline.problem.goals import DIRECTION_METHODS, INPUT_METHODS
 from leadline.problem.verdict import Verdict
 from leadline.strategies.settings import Settings
 
-INPUTS, WORKERS, FAILING = 6, 16, 0.02
-GOAL = ll.Accuracy(1e-6)
-LEADLINE = [sys.executable, "-m", "leadline"]
-PREDICT = f"import leadline, sys; leadline.load(sys.argv[1]).predict([[0.5] * {INPUTS}])"
-# Each gives the command line for a campaign's folder, and the file that it writes there.
-COMMANDS = {
-    "status": (lambda folder: [*LEADLINE, "status", folder], None),
-    "load": (lambda folder: [sys.executable, "-c", PREDICT, folder], None),
-    "report": (lambda folder: [*LEADLINE, "report", folder], "report.html"),
-    "export": (lambda folder: [*LEADLINE, "export", folder, *to(folder, "runs.csv")], "runs.csv"),
-    "predict": (
-        lambda folder: [
-            *LEADLINE,
-            "predict",
-            folder,
-            folder / "runs.csv",
-            *to(folder, "out.csv"),
-        ],
-        "out.csv",
-    ),
-}
-
-
-def to(folder, name):
-    return [folder / name, "--overwrite"]
+INPUTS, WORKERS, FAILING, POINTS = 6, 16, 0.02, 1_000
+GOAL, LEVEL, MIDDLE = ll.Accuracy(1e-6), ll.LevelSet(0, margin=0.05), [0.5] * INPUTS
+# They run in the campaign's folder. The TOML file names a copy, as `run` adds to its journal.
+COMMANDS = [
+    "--help",
+    "status .",
+    "check campaign.toml",
+    "run campaign.toml",
+    "report . report.html",
+    "export . runs.csv --overwrite",
+    "export . runs.parquet --overwrite",
+    "export . saved.json --overwrite",
+    "predict . points.csv predicted.csv --overwrite",
+]
+PLOTS = "convergence predicted_against_actual slices points sensitivity reduction timeline"
 
 
 def build(folder, count):
@@ -73,44 +68,149 @@ def build(folder, count):
     journal.append(*records)
     journal.close()
     with ll.Learner(space, GOAL, path=scratch, budget=count) as learner:
+        learner.result().data.to_csv(scratch / "points.csv", index=False)
+    with ll.Learner(space, LEVEL, path=copy(scratch, "levels")) as learner:
         learner.result()
     scratch.rename(folder)
 
 
-def measure(command):
-    """Seconds on the clock, seconds of CPU, and peak memory in bytes."""
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+def copy(folder, name):
+    (folder / name).mkdir(exist_ok=True)
+    shutil.copy(folder / JOURNAL_NAME, folder / name)
+    return folder / name
+
+
+def processes(folder, size):
+    """Yield the name and the arguments of each."""
+    (folder / "oracle.py").write_text("def simulate(**point):\n    return 0.0\n")
+    (folder / "campaign.toml").write_text(
+        f'oracle = "oracle.py:simulate"\npath = "{copy(folder, "resumed").name}"\n'
+        f"budget = {size}\nworkers = 1\ngoal.tolerance = {GOAL.tolerance}\n"
+        + "".join(f"inputs.{name} = [0, 1]\n" for name in cube(INPUTS).names)
+    )
+    for line in COMMANDS:
+        yield f"leadline {line}", ["-m", "leadline", *line.split()]
+    code = f"import leadline; leadline.load('.').predict({MIDDLE})"
+    yield "load and a first prediction", ["-c", code]
+
+
+def time_process(name, arguments, folder):
+    start, command = time.perf_counter(), [sys.executable, *arguments]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed.")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
+    if os.waitstatus_to_exitcode(status) not in (0, 3):  # 3: the goal is not reached.
+        sys.exit(f"{name} failed.")
+    remark = f"{1024 * usage.ru_maxrss / 1e6:.0f} MB of memory"
+    if "report" in arguments:
+        remark += f", writes {(folder / arguments[-1]).stat().st_size / 1e6:.1f} MB"
+    show(name, time.perf_counter() - start, usage.ru_utime + usage.ru_stime, remark)
+
+
+def time_calls(folder, only):
+    def timed(name, call, times=1, needed=False):
+        """A call that is `needed` by later ones is made even if it was not asked for."""
+        if not (needed or re.search(only, name)):
+            return None
+        start, cpu = time.perf_counter(), time.process_time()
+        for _ in range(times):
+            answer = call()
+        show(name, (time.perf_counter() - start) / times, (time.process_time() - cpu) / times)
+        return answer
+
+    time_result(folder, timed)
+    for name, group in [("level_set", time_level_set), ("Learner Generator", time_loops)]:
+        if re.search(only, name):
+            group(folder, timed)
+
+
+def time_result(folder, timed):
+    x = np.random.default_rng(1).random((POINTS, INPUTS))
+    result = timed("load", lambda: ll.load(folder), needed=True)
+    timed("data", lambda: result.data)
+    timed("notebook display", result._repr_html_)
+    timed("reference_points", lambda: result.reference_points)
+    timed("predict, first", lambda: result.predict(MIDDLE), needed=True)
+    timed(f"predict, {POINTS:,} points", lambda: result.predict(x))
+    timed("predict with deviations, first", lambda: result.predict(MIDDLE, return_std=True))
+    timed(f"predict with deviations, {POINTS:,} points", lambda: result.predict(x, return_std=True))
+    timed("probability_valid, first", lambda: result.probability_valid(MIDDLE))
+    timed(f"probability_valid, {POINTS:,} points", lambda: result.probability_valid(x))
+    timed("leave_one_out", result.leave_one_out)
+    model = result.surrogate()
+    timed("Model, one point", lambda: model(x[0]), times=200)
+    timed("Model.predict with a deviation, one point", lambda: model.predict(x[0], True), times=20)
+    timed("Model.gradient, one point", lambda: model.gradient(x[0]), times=200)
+    timed(f"Model.gradient, {POINTS:,} points", lambda: model.gradient(x))
+    if timed("Model.save", lambda: model.save(folder / "saved.json") or True):
+        timed("Model.load", lambda: ll.Model.load(folder / "saved.json"))
+    timed("sensitivity", result.sensitivity)
+    for method in (*INPUT_METHODS, *DIRECTION_METHODS):
+        if reduced := timed(f"reduce, {method}", lambda k=method: result.reduce(k, dimensions=2)):
+            timed(f"reduce, {method}: predict, {POINTS:,} points", lambda k=reduced: k.predict(x))
+    for name in PLOTS.split():
+        timed(f"plot.{name}", lambda k=name: getattr(result.plot, k)().savefig(io.BytesIO()))
+
+
+def time_level_set(folder, timed):
+    result = ll.load(folder / "levels")
+    result.predict(MIDDLE)
+    found = timed("level_set", lambda: result.level_set, needed=True)
+    timed("level_set.volume", lambda: found.volume)
+    timed("level_set.gap", lambda: found.gap)
+    timed(
+        f"level_set.classify, {POINTS:,} points", lambda: found.classify(found.candidates[:POINTS])
+    )
+    timed("plot.level_set", lambda: result.plot.level_set().savefig(io.BytesIO()))
+
+
+def time_loops(folder, timed):
+    from gest_api.vocs import VOCS
+
+    from leadline.gest import Generator
+
+    space, path = cube(INPUTS), copy(folder, "resumed")
+    with timed("Learner, reopened", lambda: ll.Learner(space, GOAL, path=path), 1, True) as learner:
+        (point,) = timed("Learner.ask, first", learner.ask, needed=True)
+        timed("Learner.tell", lambda: learner.tell(point, bumps(**point)))
+        timed("Learner.ask, next", learner.ask)
+        timed("Learner.done", lambda: learner.done)
+        timed("Learner.result", learner.result)
+    vocs = VOCS(variables={k: [0, 1] for k in space.names}, objectives={"value": "EXPLORE"})
+    path = copy(folder, "resumed")
+    generator = timed("Generator, reopened", lambda: Generator(vocs, GOAL, path=path), needed=True)
+    points = timed("Generator.suggest, first 4", lambda: generator.suggest(4), needed=True)
+    timed("Generator.ingest", lambda: generator.ingest([k | {"value": bumps(**k)} for k in points]))
+    timed("Generator.suggest, next 4", lambda: generator.suggest(4))
+
+
+def show(name, seconds, cpu, remark=""):
+    print(f"  {name:<56} {seconds:9.4f} s {cpu:9.4f} s of CPU  {remark}".rstrip(), flush=True)
+
+
+def apart(job, *arguments):
+    """Not in this process, whose peak memory would be counted to the commands."""
+    process = multiprocessing.get_context("spawn").Process(target=job, args=arguments)
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(f"{job.__name__} failed.")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=Path("runs/commands"))
     parser.add_argument("--sizes", nargs="+", type=int, default=[50, 5_000])
-    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    parser.add_argument("--only", default="", help="A pattern to search for in the names.")
     arguments = parser.parse_args()
     for size in arguments.sizes:
         folder = arguments.folder / str(size)
         if not folder.exists():
-            # Not here, since the peak memory of a process is counted to its children too.
-            builder = multiprocessing.get_context("spawn").Process(
-                target=build, args=(folder, size)
-            )
-            builder.start()
-            builder.join()
-        for name in arguments.commands:
-            command, written = COMMANDS[name]
-            seconds, cpu, memory = measure(command(folder))
-            file = f", writes {(folder / written).stat().st_size / 1e6:.1f} MB" if written else ""
-            print(
-                f"{size:,} points, {name}: {seconds:.1f} s ({cpu:.1f} s of CPU), "
-                f"{memory / 1e6:.0f} MB of memory{file}",
-                flush=True,
-            )
+            apart(build, folder, size)
+        print(f"{size:,} results", flush=True)
+        for name, command in processes(folder, size):
+            if re.search(arguments.only, name):
+                time_process(name, command, folder)
+        apart(time_calls, folder, arguments.only)
 
 
 if __name__ == "__main__":
