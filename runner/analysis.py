@@ -65,9 +65,7 @@ class Analysis:
 
     def winning_ridges(self) -> dict[str, sources.RidgeModel]:
         """The campaign's ridges that have a smaller error than their output's GP."""
-        subjects = {
-            name: self._new_subject(name) for name in self._fitted.surrogate.snapshot.ridges
-        }
+        subjects = {name: self._new_subject(name) for name in self._fitted.covering.ridges}
         return {
             name: sources.RidgeModel(each)
             for name, each in subjects.items()
@@ -89,7 +87,8 @@ class Analysis:
         if name not in self._subjects:
             if obstacle := self._obstacle(name):
                 raise LeadlineError(f"{what} would be meaningless: {obstacle.reason}.")
-            failures = int(np.isnan(self._observations.values(name)).sum())
+            runs = self._observations
+            failures = int(np.sum(~runs.valid | (runs.shows_presence(name) & ~runs.gave(name))))
             self._subjects[name] = dataclasses.replace(self._new_subject(name), failures=failures)
         return self._subjects[name]
 

@@ -13,6 +13,7 @@ EXIT_ERROR = 1
 EXIT_GOAL_NOT_REACHED = EXIT_ROWS_LEFT = 3
 
 CampaignFile = Annotated[Path, typer.Argument(help="The campaign's TOML file.")]
+FolderOrFile = Annotated[Path, typer.Argument(help="A campaign's folder, or its TOML file.")]
 AcceptChanged = Annotated[
     bool, typer.Option("--accept-changed-oracle", help="Go on although the oracle changed.")
 ]
@@ -106,15 +107,16 @@ def check(
 
 @app.command()
 def status(
-    campaign: Annotated[Path, typer.Argument(help="A campaign's folder, or its TOML file.")],
+    campaign: FolderOrFile,
     every_worker: Annotated[bool, typer.Option("--all", help="List every worker.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """Show how a campaign stands and what its workers are running, without disturbing it."""
     from leadline.journal import read_history
+    from leadline.locations import folder_of
     from leadline.status import describe_status, status_of
 
-    folder = _folder_of(campaign)
+    folder = folder_of(campaign)
     history = read_history(folder)
     if as_json:
         typer.echo(json.dumps(status_of(history, folder), indent=2))
@@ -124,7 +126,7 @@ def status(
 
 @app.command()
 def report(
-    campaign: Annotated[Path, typer.Argument(help="A campaign's folder, or its TOML file.")],
+    campaign: FolderOrFile,
     to: Annotated[
         Path | None, typer.Argument(help="The page. By default, report.html in the folder.")
     ] = None,
@@ -136,24 +138,12 @@ def report(
     """Write one HTML page on a campaign, finished or running, and print its path."""
     from leadline.result import load
 
-    typer.echo(load(_folder_of(campaign), surrogate).report(to, output))
-
-
-def _folder_of(campaign: Path) -> Path:
-    from leadline.journal import JOURNAL_NAME
-
-    if campaign.name == JOURNAL_NAME:
-        campaign = campaign.parent
-    if campaign.is_file() or (campaign.suffix == ".toml" and not campaign.exists()):
-        from leadline.config import campaign_folder
-
-        campaign = campaign_folder(campaign)
-    return campaign.absolute()
+    typer.echo(load(campaign, surrogate).report(to, output))
 
 
 @app.command()
 def export(
-    campaign: Annotated[Path, typer.Argument(help="A campaign's folder, or its TOML file.")],
+    campaign: FolderOrFile,
     to: Annotated[
         Path | None,
         typer.Argument(
@@ -166,7 +156,7 @@ def export(
     """Write a campaign's results as a table, or its surrogate as one file."""
     from leadline import exporting
 
-    exporting.export(_folder_of(campaign), to, overwrite, surrogate)
+    exporting.export(campaign, to, overwrite, surrogate)
 
 
 @app.command()
@@ -178,17 +168,26 @@ def predict(
     ] = None,
     overwrite: Overwrite = False,
     surrogate: OtherSurrogate = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=HEADING", help="The heading of an input, if it is another."),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The table's decimal mark.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The table's, such as cp1252.")] = None,
 ) -> None:
     """Add predictions, deviations and the probability of a valid run to a table of points.
 
     Exit code 0: every point has them. 3: some lie outside the space, and have none. 1: an error.
     """
-    from leadline import exporting
+    from leadline import predicting
+    from leadline.problem.tables.reading import Table
 
-    if table.is_dir():
-        raise InputError(f"{table} is a folder. Give the campaign first, and then the table.")
-    folder = None if exporting.is_saved_surrogate(source) else _folder_of(source)
-    if not exporting.predict(source, folder, table, to, overwrite, surrogate):
+    if wrong := [each for each in columns or [] if "=" not in each]:
+        raise InputError(f"--columns takes NAME=HEADING, such as T=Temperature, not {wrong[0]!r}.")
+    headings = dict(each.split("=", 1) for each in columns or [])
+    points = Table(table, columns=headings, sheet=sheet, decimal=decimal, encoding=encoding)
+    if not predicting.predict(source, points, to, overwrite, surrogate):
         raise typer.Exit(EXIT_ROWS_LEFT)
 
 

@@ -15,7 +15,9 @@ JOURNAL_START = b'{"type":"header"'
 def check_destination(path: Path, overwrite: bool, *sources: Path) -> None:
     """Refuse a journal, any of the `sources`, and without `overwrite` any file that exists."""
     with _explaining(path):
-        if path.is_dir() or not path.resolve().parent.is_dir():
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file.")
+        if not path.resolve().parent.is_dir():
             raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
         if path.resolve().name in (JOURNAL_NAME, LOCK_NAME) or _is_journal(path):
             raise InputError(f"{path} belongs to a campaign's journal. Name another file.")
@@ -28,8 +30,11 @@ def check_destination(path: Path, overwrite: bool, *sources: Path) -> None:
 
 
 @contextlib.contextmanager
-def writing(path: Path, overwrite: bool) -> Iterator[Path]:
+def writing(path: Path, overwrite: bool, make_folders: bool = False) -> Iterator[Path]:
     """Yield a draft to write, which then takes the place of `path`."""
+    if make_folders:
+        with _explaining(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
     check_destination(path, overwrite)
     draft = path.resolve().with_name(f".leadline-{uuid.uuid4().hex}")
     with _explaining(path):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from leadline.surrogates.gp import GaussianProcess
     from leadline.surrogates.surrogate import Surrogate
 
+GP_INSTEAD = "For a GP of the same results, use load(path, surrogate='gp') or --surrogate gp."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
@@ -50,6 +52,10 @@ class Fitted:
         """The output named, or all."""
         if not self.outputs:
             raise LeadlineError("There is no surrogate, because no evaluation has given a value.")
+        if not isinstance(output, str | None):
+            raise InputError(
+                f"output must be one name, not {output!r}. Choose from: {', '.join(self.outputs)}."
+            )
         if output is not None and output not in self.outputs:
             raise InputError(unknown_name("output", output, self.outputs))
         return self.outputs if output is None else (output,)
@@ -80,7 +86,7 @@ class Fitted:
     @functools.cached_property
     def ridges(self) -> "Mapping[str, RidgeModel]":
         """The GPs along learned directions that predict in place of their output's GP."""
-        if self.regressor is not None or not (ridges := self.surrogate.snapshot.ridges):
+        if self.regressor is not None or not (ridges := self.covering.ridges):
             return {}
         if not self.ridges_won:
             return self.analysis.winning_ridges()
@@ -93,8 +99,8 @@ class Fitted:
         if self.missing:
             raise LeadlineError(
                 f"The surrogate of this campaign is {self.missing}, which is code and was not "
-                "saved. Give it again to have it retrained, as in load(path, surrogate=...), or "
-                "ask for another, such as surrogate='gp'."
+                "saved. Give it again to have it retrained, as in load(path, surrogate=...). "
+                + GP_INSTEAD
             )
         if self.regressor is None:
             return self.surrogate.outputs
@@ -103,12 +109,17 @@ class Fitted:
 
     @functools.cached_property
     def surrogate(self) -> "Surrogate":
-        from leadline.surrogates.surrogate import Surrogate, fit_snapshot
+        from leadline.surrogates.surrogate import Surrogate
 
+        return Surrogate(self.covering, self.observations)
+
+    @functools.cached_property
+    def covering(self) -> Snapshot:
+        """The snapshot or, if that cannot take in all the results, the fit that was due."""
         observations, snapshot = self.observations, self.snapshot
         gps = self.regressor is None and not self.missing
-        if snapshot is None or not snapshot.covers(observations, self.outputs, gps):
-            # Cut off before its fit, so there is no judged model to be faithful to.
-            recipes = self.recipes if gps else None
-            snapshot = fit_snapshot(observations, self.outputs, snapshot, recipes, {})
-        return Surrogate(snapshot, observations)
+        if snapshot and snapshot.covers(observations, self.outputs, gps):
+            return snapshot
+        from leadline.surrogates.surrogate import fit_snapshot
+
+        return fit_snapshot(observations, self.outputs, snapshot, self.recipes if gps else None, {})

@@ -43,10 +43,14 @@ class Generator(gest_api.Generator):
         batch_size: int = 1,
         **options: Any,
     ) -> None:
+        if not isinstance(vocs, standard.VOCS):
+            raise InputError(f"vocs must be a gest_api.vocs.VOCS, not {vocs!r}.")
         super().__init__(vocs)
         self.vocs, self.batch_size = vocs, whole_number("batch_size", batch_size)
         self._outputs = vocs.objective_names or vocs.observable_names
         log = [log] if isinstance(log, str) else log
+        if not isinstance(log, Collection):
+            raise InputError(f"log must be a list of variables' names, not {log!r}.")
         for name in set(log) - set(vocs.variables):
             raise InputError(f"log: {unknown_name('variable', name, vocs.variables)}")
         inputs = {}
@@ -103,6 +107,8 @@ class Generator(gest_api.Generator):
 
     def ingest(self, results: list[dict[str, Any]]) -> None:
         """Take results, suggested or not. A run whose outputs are NaN or absent has failed."""
+        if not isinstance(results, list | tuple) or not all(hasattr(k, "keys") for k in results):
+            raise InputError("ingest takes a list of dicts, each with a run's inputs and outputs.")
         points = [self.learner.space.point(self._inputs_of(each)) for each in results]
         for point, result in zip(points, results, strict=True):
             self.learner.tell(point, {name: result.get(name) for name in self._outputs})

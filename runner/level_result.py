@@ -14,11 +14,15 @@ from leadline.problem.inputs import Real
 from leadline.problem.space import Space
 from leadline.strategies.levels.assessment import scan
 from leadline.strategies.levels.probabilities import confidence_of, score_bounds
+from leadline.strategies.reduction.subject import affordable
+from leadline.wording import shown_confidence
 
 if TYPE_CHECKING:
     from leadline.surrogates.surrogate import Surrogate
 
 VOLUME_POINTS, FILL_POINTS = 2**14, 1_024
+# Points times results squared: all are assessed with up to 1,000 results.
+VOLUME_WORK = VOLUME_POINTS * 1e6
 COLUMNS = ("above", "below", "within", "epsilon", "eta")
 
 
@@ -63,8 +67,8 @@ class LevelSetResult:
     def __repr__(self) -> str:
         counts = zip(*np.unique(self.labels, return_counts=True), strict=True)
         listing = ", ".join(f"{count} {label}" for label, count in counts)
-        figures = f"margin {self.margin:.3g}, confidence {self.confidence:.4f}"
-        return f"<LevelSetResult: {listing}; {figures}>"
+        confidence = shown_confidence(self.confidence, self._goal.confidence)
+        return f"<LevelSetResult: {listing}; margin {self.margin:.3g}, confidence {confidence:g}>"
 
     @property
     def above(self) -> np.ndarray:
@@ -81,21 +85,14 @@ class LevelSetResult:
 
         Log inputs are measured on their log scale, and failures count as not above.
         """
-        labels, table, sampling = self.labels, self.probabilities, 0.0
         x = self._space.snap(qmc.Sobol(len(self._space), rng=0).random(VOLUME_POINTS))
-        if whole := not self._constrained and self._fills(x[:FILL_POINTS]):
-            labels, table = self._assess(x)
-        above = possibly = np.where(labels == "failed", 0, table["above"])
-        if np.sum(self._surrogate.observations.values(self._output) == self.threshold) > 1:
-            # A plateau at the threshold is not above it, although a GP ripples around it.
-            above = np.where(table["within"] > 0.025, 0, above)
-        if whole:
-            sampling = 1.96 * above.std() / np.sqrt(VOLUME_POINTS)
-        # As if all the doubtful points erred together, as neighbours do.
-        low, high = np.mean(above > 0.975) - sampling, np.mean(possibly > 0.025) + sampling
-        return Volume(
-            float(np.clip(above.mean(), low, high)), max(0, float(low)), min(1, float(high))
-        )
+        if not self._constrained and self._fills(x[:FILL_POINTS]):
+            (estimate, low, high), sampling = self._sampled_shares(x)
+        else:
+            estimate, low, high = self._sides(self.labels, self.probabilities).mean(axis=1)
+            sampling = 0.0
+        low, high = max(0.0, float(low - sampling)), min(1.0, float(high + sampling))
+        return Volume(float(np.clip(estimate, low, high)), low, high)
 
     @functools.cached_property
     def gap(self) -> float:
@@ -105,6 +102,34 @@ class LevelSetResult:
         """
         runs = KDTree(self._space.embed(self._surrogate.observations.x))
         return float(runs.query(self._space.embed(self._x))[0].max())
+
+    def _sides(self, labels: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+        """(3, m) the chance of being above, and whether that is sure, and whether it is possible.
+
+        The last two bound the volume as if all doubtful points erred together, as neighbours do.
+        """
+        above = possibly = np.where(labels == "failed", 0, table["above"])
+        if np.sum(self._surrogate.observations.values(self._output) == self.threshold) > 1:
+            # A plateau at the threshold is not above it, although a GP ripples around it.
+            above = np.where(table["within"] > 0.025, 0, above)
+        return np.array([above, above > 0.975, possibly > 0.025])
+
+    def _sampled_shares(self, x: np.ndarray) -> tuple[np.ndarray, float]:
+        """The means of `_sides` over these even points, and half their 95% sampling interval.
+
+        With many results, a deviation costs far more than a mean. So the means give every point a
+        side, which is corrected at those nearest the threshold and at a sample of the others.
+        """
+        model, size = self._surrogate.outputs[self._output], len(x)
+        excess = model.predict(self._space.embed(x)) - self.threshold
+        half = affordable(len(self._surrogate.observations) ** 2, 2_048, size, VOLUME_WORK) // 2
+        near, others = np.split(np.argsort(np.abs(excess)), [half])
+        rows, side = np.r_[near, np.sort(others)[:half]], excess > 0
+        corrections = self._sides(*self._assess(x[rows])) - side[rows]
+        weights = np.repeat([1, len(others) / half], half) / size
+        shares = side.mean() + corrections @ weights
+        unsampled = corrections[:, half:].var(axis=1).max() * (1 / half - 1 / len(others))
+        return shares, 1.96 * np.sqrt(max(shares[0] * (1 - shares[0]), 0) / size + unsampled)
 
     def _fills(self, probes: np.ndarray) -> bool:
         """Whether nearly all of these points lie as near to a candidate as candidates do."""

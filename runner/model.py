@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from leadline.fitted import Fitted
+from leadline.locations import as_path
 from leadline.problem.errors import InputError, LeadlineError
 from leadline.problem.inputs import Choice
 from leadline.surrogates.regressors import describe
@@ -36,6 +37,8 @@ class Model:
     """
 
     def __init__(self, fitted: Fitted, output: str | None = None) -> None:
+        if not isinstance(fitted, Fitted):
+            raise InputError("Get a Model from result.surrogate(), or from Model.load(path).")
         self._fitted = fitted
         self.space, self.outputs = fitted.space, fitted.chosen(output)
 
@@ -48,7 +51,7 @@ class Model:
         """Read what `save` wrote. It needs neither the campaign nor the oracle."""
         from leadline.model_file import read_model
 
-        return cls.handed_out(read_model(Path(path).expanduser()), output)
+        return cls.handed_out(read_model(as_path(path, "a saved surrogate")), output)
 
     @classmethod
     def handed_out(cls, fitted: Fitted, output: str | None) -> Self:
@@ -61,7 +64,7 @@ class Model:
         """Write one JSON file, which later releases will open too."""
         from leadline.model_file import write_model
 
-        write_model(self._fitted, self.outputs, Path(path).expanduser(), overwrite=True)
+        write_model(self._fitted, self.outputs, as_path(path, "a file"), overwrite=True)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """(n,) values. With `return_std`, also deviations, two of which cover 95% of new runs."""
@@ -78,7 +81,8 @@ class Model:
 
     def __call__(self, X: Any) -> Any:
         """`predict`, but one point gives a number, as `scipy.optimize` expects."""
-        return self.predict(X)[0] if self._is_one_point(X) else self.predict(X)
+        predicted = self.predict(X)
+        return predicted[0] if self._is_one_point(X) else predicted
 
     def gradient(self, X: Any) -> np.ndarray:
         """(n, d), or (d,) for one point: output units per input unit. NaN for a `Choice`."""
@@ -90,10 +94,6 @@ class Model:
         self._fitted.chosen(output)
         unit, surrogate = self.space.encode_near(X, HAIR)[0], self._fitted.surrogate
         return np.concatenate([surrogate.probability_valid(x, output) for x in _blocks(unit)])
-
-    def is_ever_missing(self, output: str) -> bool:
-        """Whether some run gave other outputs, but not this one."""
-        return self._fitted.observations.has_gaps(self._fitted.chosen(output)[0])
 
     @property
     def bounds(self) -> list[tuple[float, float]]:
@@ -119,7 +119,13 @@ class Model:
 
         if hasattr(y, "columns") and set(self.outputs) <= set(y.columns):
             y = y[list(self.outputs)]
-        return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+        predicted = self.predict(X)
+        try:
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        except ValueError as error:
+            raise InputError(
+                f"y needs finite numbers of shape {predicted.shape}: {error}"
+            ) from None
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         """scikit-learn knows an estimator by this method."""

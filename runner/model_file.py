@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, FiniteFloat
 
 from leadline.destinations import writing
-from leadline.fitted import Fitted
+from leadline.fitted import GP_INSTEAD, Fitted
 from leadline.problem.errors import InputError, LeadlineError
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.inputs import Value
@@ -47,9 +47,9 @@ def write_model(fitted: Fitted, outputs: tuple[str, ...], path: Path, overwrite:
     if fitted.missing or not isinstance(regressor, GridSurrogate | None):
         raise LeadlineError(
             f"The surrogate {fitted.missing or describe(regressor)} is code, which is never saved. "
-            "Save a GP of the same results: load(folder, surrogate='gp').surrogate().save(path)."
+            + GP_INSTEAD
         )
-    snapshot = fitted.surrogate.snapshot
+    snapshot = fitted.covering
     snapshot = dataclasses.replace(
         snapshot,
         outputs={} if regressor else {name: snapshot.outputs[name] for name in outputs},

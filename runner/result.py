@@ -13,6 +13,7 @@ from leadline.entries import StopReason
 from leadline.fitted import Fitted
 from leadline.history import History
 from leadline.journal import read_history
+from leadline.locations import folder_of
 from leadline.model import Model
 from leadline.problem.errors import LeadlineError
 from leadline.problem.goals import (
@@ -75,11 +76,7 @@ class Result:
         self.pending = [dict(point) for point in history.pending]
         self.outputs = tuple(history.outputs)
         self.reached = history.reached
-        self.stop_reason = history.stop.reason if history.stop else stop_reason
-        if not history.stop and history.run and not history.run.oracle:
-            self.stop_reason = stop_reason or history.short_ending  # A Learner records no stop.
-        if self.reached:
-            self.stop_reason = "goal"
+        self.stop_reason = _stop_reason(history, stop_reason)
         self.errors = dict(history.verdict.errors)
         self.error = max(self.errors.values(), default=float("nan"))
         self.noise = dict(history.verdict.noise)
@@ -101,7 +98,8 @@ class Result:
         self._summary = describe_state(history)
 
     def __repr__(self) -> str:
-        return f"<Result: {self._summary}, stop reason {self.stop_reason}>"
+        stop = f"stop reason {self.stop_reason}" if self.stop_reason else "not finished"
+        return f"<Result: {self._summary}, {stop}>"
 
     def _repr_html_(self) -> str:
         from leadline.report.markup import card
@@ -136,7 +134,7 @@ class Result:
         columns: dict[str, Any] = {k: [row.point[k] for row in rows] for k in self.space.names}
         columns |= {k: [row.outputs.get(k, np.nan) for row in rows] for k in self.outputs}
         started = np.array([row.started_at for row in rows], dtype=float)
-        columns["status"] = [row.status for row in rows]
+        columns["status"] = pd.Series([row.status for row in rows], dtype=str)
         columns["seconds"] = np.array([row.seconds for row in rows], dtype=float)
         columns["started_at"] = pd.to_datetime(started, unit="s", utc=True)
         columns["failure"] = [row.failure for row in rows]
@@ -170,6 +168,8 @@ class Result:
 
         found, run = {}, self.records.run
         for goal in (each for each in parts_of(self.goal) if isinstance(each, LevelSet)):
+            if self.fitted.regressor is not None:
+                raise LeadlineError("The labels come from the GP. Leave out the other surrogate.")
             verdict = self.records.verdict.part_for(goal)
             if (margin := goal.margin or verdict.margin) is None:
                 why = verdict.note or "no model was fitted"
@@ -262,15 +262,30 @@ class Result:
         return self.fitted.analysis.reduce(name, request, may_refit=not judged)
 
 
+def _stop_reason(history: History, known: StopReason | None) -> StopReason | None:
+    if history.reached:
+        return "goal"
+    if history.stop:
+        return history.stop.reason
+    if known or not (run := history.run) or run.oracle:
+        return known
+    # A Learner records no stop.
+    is_spent = run.budget is not None and history.simulated >= run.budget
+    return history.short_ending or ("budget" if is_spent else None)
+
+
 def load(path: str | Path, surrogate: Regressor | str | None = None) -> Result:
-    """Open a campaign folder, finished or running. It needs neither Ray nor the oracle's code.
+    """Open a campaign, finished or running. It needs neither Ray nor the oracle's code.
 
     Args:
+        path: Its folder, or its TOML file.
         surrogate: What predicts, as for `Campaign`. A scikit-learn regressor is never saved, so a
             campaign that had one only predicts if it is given here, and is then trained again.
     """
-    folder = Path(path).expanduser().absolute()
+    folder = folder_of(path)
     history = read_history(folder)
+    if isinstance(surrogate, str) and surrogate == "auto":
+        surrogate = None
     regressor = None if surrogate is None else as_surrogate(surrogate)
     name = None if regressor is None else describe(regressor)
     if surrogate is not None and history.run and name != history.run.surrogate:

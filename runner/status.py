@@ -11,6 +11,7 @@ from leadline.history import History
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.space import Point
 from leadline.summary import describe_count, describe_duration, describe_standing
+from leadline.wording import counted
 
 RECENT_FAILURES = 5
 LISTED_WORKERS = 20
@@ -127,7 +128,7 @@ def _worker_rows(
     busy, nodes = sum(bool(each["point"]) for each in workers), {each["node"] for each in workers}
     text = f"{busy} busy and {len(workers) - busy} idle"
     if nodes:
-        text += f" on {len(nodes)} node{'s' * (len(nodes) > 1)}"
+        text += f" on {counted(len(nodes), 'node')}"
     if waiting:
         text += f"; {waiting} more starting or waiting for room"
     if len(workers) > LISTED_WORKERS and not every_worker:
@@ -155,7 +156,7 @@ def _failure(evaluation: Evaluation) -> dict[str, Any]:
 
 def _describe_failure(failure: dict[str, Any]) -> str:
     text = describe_point(failure["point"])
-    if failure["worker"] and failure["started_at"]:
+    if failure["worker"] and failure["node"] and failure["started_at"]:
         ago = describe_duration(_since(failure["started_at"] + (failure["seconds"] or 0)))
         text += f" ({ago} ago, worker {failure['worker']} on {failure['node']})"
     return f"{text}: {failure['message']}"

@@ -1,9 +1,8 @@
 """A campaign's state in words."""
 
-import math
-
 from leadline.entries import StopReason
 from leadline.history import History
+from leadline.problem.errors import SECONDS_IN
 from leadline.problem.goals import (
     Goal,
     Goals,
@@ -13,6 +12,7 @@ from leadline.problem.goals import (
     goal_from_description,
 )
 from leadline.problem.verdict import Verdict
+from leadline.wording import counted, rounded_down, shown_confidence, unit_of_time
 
 MEASURE_NAMES = {"nrmse": "of the output's spread", "rmse": "RMSE", "relative": "relative"}
 
@@ -30,7 +30,7 @@ def _standing(goal: Goal | None, verdict: Verdict) -> tuple[str, str]:
     if isinstance(goal, LevelSet):
         if verdict.confidence is None:
             return "confidence", f"unknown (goal {goal.confidence:g})"
-        shown = math.floor(1e4 * verdict.confidence) / 1e4
+        shown = shown_confidence(verdict.confidence, goal.confidence)
         return (
             "confidence",
             f"{shown:g} (goal {goal.confidence:g}) with margin {verdict.margin:.3g}",
@@ -50,8 +50,8 @@ def _describe_reductions(goal: Reduction, verdict: Verdict) -> str:
         error = "" if verdict.error is None else f", estimated error {verdict.error:.3g}"
         return f"unknown (goal {goal.keep:g}){error}"
     size = max(size for size, _ in verdict.reductions.values())
-    share = math.floor(1e4 * min(share for _, share in verdict.reductions.values())) / 1e4
-    return f"at least {share:g} (goal {goal.keep:g}) with {size} dimension{'s' * (size > 1)}"
+    share = rounded_down(min(share for _, share in verdict.reductions.values()))
+    return f"at least {share:g} (goal {goal.keep:g}) with {counted(size, 'dimension')}"
 
 
 def describe_count(history: History) -> str:
@@ -69,10 +69,8 @@ def describe_state(history: History) -> str:
 
 
 def describe_duration(seconds: float) -> str:
-    for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
+    unit = unit_of_time(seconds)
+    return f"{seconds / SECONDS_IN[unit]:.0f} {unit}"
 
 
 def describe_stop(history: History, reason: StopReason) -> str:

@@ -19,7 +19,7 @@ from leadline.problem.goals import (
     Sensitivity,
 )
 from leadline.report.findings import Findings
-from leadline.report.wording import (
+from leadline.wording import (
     called,
     counted,
     listed,
@@ -27,6 +27,7 @@ from leadline.report.wording import (
     percent,
     rounded_down,
     rounded_up,
+    shown_confidence,
 )
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ def _level_set(findings: Findings, goal: LevelSet, name: str, modelled: bool) ->
     text = f"the candidates are labelled by whether {called(name)} is above {level}"
     sure = (
         "The model's confidence that all labels are right is "
-        f"{percent(min(rounded_down(verdict.confidence), 0.9999))}, and the goal is "
+        f"{percent(shown_confidence(verdict.confidence, goal.confidence))}, and the goal is "
         f"{percent(goal.confidence)}. That covers the candidates only."
     )
     if modelled:

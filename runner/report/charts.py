@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 
 from leadline.report.overview import Table
@@ -109,7 +110,9 @@ def as_image(panel: Panel, width: float, height: float) -> str:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         # The browser sets the text, in fonts that have more scripts than matplotlib's.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((width, height), layout="constrained")
+        figure = Figure((width, height))
         panel.draw(figure.add_subplot())
+        # A figure with a layout engine of its own would be drawn twice.
+        TightLayoutEngine(pad=0.5).execute(figure)
         figure.savefig(image := io.BytesIO(), format="svg", dpi=170, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -1,12 +1,13 @@
 """What the report reads from a `Result`. Anything that needs a model is worked out on first use."""
 
 import functools
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leadline.entries import Run
-from leadline.problem.errors import LeadlineError
+from leadline.problem.errors import InputError, LeadlineError, unknown_name
 from leadline.problem.goals import Goal, Sensitivity, goal_for, parts_of
 from leadline.problem.verdict import Verdict
 from leadline.surrogates.regressors import FOLDS, GridSurrogate, Trained
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 # A model of fewer values than this says nothing worth a picture.
 LEAST_VALUES = 3
 RANKING_POINTS = 64
+
+
+def names_among(known: Sequence[str], given: str | Iterable[str], what: str) -> list[str]:
+    """The inputs or outputs that the user has named, each once."""
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(unknown_name(what, unknown[0], known))
+    return list(dict.fromkeys(names))
 
 
 class Findings:

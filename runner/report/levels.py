@@ -12,8 +12,8 @@ from leadline.report.charts import INK, Chart, Key, Panel
 from leadline.report.findings import Findings
 from leadline.report.predictions import slices
 from leadline.report.scales import InputScale, as_text, dots
-from leadline.report.wording import shortened
 from leadline.status import describe_point
+from leadline.wording import shortened
 
 LABELS = {"below": "#a9cbea", "above": "#ec9b85", "margin": "#f5d05c", "failed": "#c4c9ce"}
 SIDES = LinearSegmentedColormap.from_list("sides", ["#4c8cc7", "#fbfaf7", "#d9654a"])

@@ -12,8 +12,8 @@ from leadline.problem.goals import Accuracy, LevelSet, Sensitivity, goal_for
 from leadline.problem.inputs import Choice, Input, Integer
 from leadline.report.answers import describe_error
 from leadline.report.findings import Findings
-from leadline.report.wording import counted, duration, number, rounded_up, shortened
 from leadline.status import describe_point
+from leadline.wording import counted, duration, number, rounded_up, shortened
 
 STOPS = {
     "goal": "Finished",
@@ -83,8 +83,7 @@ def _state(findings: Findings) -> tuple[str, str]:
     if run is None:
         return "Not started", ""
     if run.oracle is None:
-        is_spent = sum(not each.source for each in findings.evaluations) >= (run.budget or np.inf)
-        return (STOPS["budget"], "") if is_spent else ("Open", f"{pending:,} pending")
+        return "Open", f"{pending:,} pending"
     if findings.is_alive is False:
         return "Killed", "run it again to resume"
     return "Running", f"{pending:,} under way" if findings.is_alive else "unless it was killed"

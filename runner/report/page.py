@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from leadline.destinations import writing
+from leadline.locations import as_path
 from leadline.problem.errors import InputError, LeadlineError
 from leadline.problem.goals import LevelSet, Reduction, Sensitivity, goal_for
 from leadline.report import convergence, levels, overview, points, predictions, shares, timeline
 from leadline.report.charts import PAGE_WIDTH, PHONE_WIDTH, Chart, as_image
-from leadline.report.findings import Findings
+from leadline.report.findings import Findings, names_among
 from leadline.report.markup import render
-from leadline.report.wording import shortened
+from leadline.wording import shortened
 
 DEFAULT_NAME = "report.html"
 MOST_OUTPUTS = 6
@@ -50,20 +52,17 @@ def write_report(
     findings: Findings, path: str | Path | None, outputs: Sequence[str] | None
 ) -> Path:
     target = _target(findings.result.path, path)
-    named = [outputs] if isinstance(outputs, str) else outputs or findings.outputs[:MOST_OUTPUTS]
-    text = _page(findings, [findings.result.fitted.one(name) for name in dict.fromkeys(named)])
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Give another path.") from None
+    named = [] if outputs is None else names_among(findings.outputs, outputs, "output")
+    with writing(target, overwrite=True, make_folders=True) as draft:
+        page = _page(findings, named or findings.outputs[:MOST_OUTPUTS])
+        draft.write_text(page, encoding="utf-8")
     return target
 
 
 def _target(folder: Path | None, given: str | Path | None) -> Path:
     if given is None and folder is None:
         raise InputError("This result has no folder. Give a path, such as 'report.html'.")
-    path = Path(given or folder or "").expanduser().absolute()
+    path = as_path(folder if given is None else given, "an HTML file").absolute()
     if path.is_dir():
         return path / DEFAULT_NAME
     # Which also keeps a slip from overwriting a journal or a table.

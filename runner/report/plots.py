@@ -5,11 +5,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from leadline.problem.errors import InputError, unknown_name
+from leadline.problem.errors import InputError
 from leadline.problem.goals import LevelSet, Sensitivity, meant_output
 from leadline.report import convergence, levels, points, predictions, shares, timeline
 from leadline.report.charts import as_figure
-from leadline.report.findings import Findings
+from leadline.report.findings import Findings, names_among
 
 MOST_TRAILS, MOST_PAIRED = 12, 8
 Names = str | Sequence[str] | None
@@ -23,6 +23,9 @@ class Plots:
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
+
+    def __repr__(self) -> str:
+        return f"<Plots: {', '.join(f'{name}()' for name in vars(Plots) if name[0] != '_')}>"
 
     def convergence(self, output: str | None = None) -> Figure:
         """The estimated error, or a level set's risk, against the number of results."""
@@ -40,7 +43,10 @@ class Plots:
         """The prediction and its uncertainty along each input. `at` moves some from the centre."""
         findings, name = self._findings, self._output(output)
         space = findings.space
-        point = space.point(space.decode(findings.centre(name)[None])[0] | dict(at or {}))
+        if at is not None and not hasattr(at, "keys"):
+            raise InputError(f"at must be a dict of values for some inputs, not {at!r}.")
+        moved = {} if at is None else dict(at)
+        point = space.point(space.decode(findings.centre(name)[None])[0] | moved)
         columns = self._columns(inputs, len(space))
         return as_figure(predictions.slices(findings, name, columns, space.encode([point])[0]))
 
@@ -74,9 +80,7 @@ class Plots:
         if inputs is None:
             return None
         known = self._findings.space.names
-        names = list(dict.fromkeys([inputs] if isinstance(inputs, str) else inputs))
-        if unknown := [name for name in names if name not in known]:
-            raise InputError(unknown_name("input", unknown[0], known))
+        names = names_among(known, inputs, "input")
         if len(names) > most:
             raise InputError(f"This plot takes {most} inputs at most, not {len(names)}.")
         return [known.index(name) for name in names]

@@ -11,10 +11,10 @@ from leadline.problem.goals import LevelSet, goal_for
 from leadline.report.charts import BLUE, GREY, INK, PALE_BLUE, RED, Chart, Key, Panel
 from leadline.report.findings import Findings
 from leadline.report.scales import InputScale, dots, label_output, spans_decades
-from leadline.report.wording import counted, shortened
 from leadline.status import describe_point
 from leadline.strategies.stopping import error_of
 from leadline.surrogates.regressors import FOLDS
+from leadline.wording import counted, shortened
 
 MOST_SLICES, ROW, STEPS = 9, 3, 61
 NEGLIGIBLE = 0.01

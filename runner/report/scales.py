@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 
 from leadline.problem.inputs import Choice, Input, Integer, Real, cell_of
 from leadline.problem.space import Space
-from leadline.report.wording import shortened
+from leadline.wording import shortened
 
 MOST_OPTION_TICKS = 12
 # More marks than this are drawn as pixels, which keeps the page small.

@@ -13,7 +13,7 @@ from leadline.report.findings import Findings
 from leadline.report.overview import Table
 from leadline.report.predictions import draw_parity
 from leadline.report.scales import InputScale, as_text, dots, label_output, spans_decades, use_log
-from leadline.report.wording import counted, listed, percent, rounded_down, shortened
+from leadline.wording import counted, listed, percent, rounded_down, shortened
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from leadline.problem.errors import SECONDS_IN, LeadlineError
 from leadline.report.charts import AMBER, BLUE, GREY, RED, Chart, Key, Panel
 from leadline.report.findings import Findings
 from leadline.report.scales import MOST_VECTORS, as_text
-from leadline.report.wording import counted, duration, unit_of_time
+from leadline.wording import counted, duration, unit_of_time
 
 KEYS = {
     "ok": Key("gave a value", BLUE, "area"),

@@ -143,6 +143,18 @@ def test_decimal_commas_stay_and_earlier_predictions_too(leadline, campaign):
     assert table["power_std"][0] == 0.25 != table["power_std_2"][0]
 
 
+def test_predict_is_told_what_a_table_does_not_show(leadline, campaign):
+    Path("in.csv").write_text("Temp\u00e9r;fuel;p;n\n1000;H2;1,500;2\n", encoding="cp1252")
+    hints = ["--decimal", ",", "--encoding", "cp1252", "--columns"]
+    out = leadline("predict", campaign.path, "in.csv", *hints, "T=Temp\u00e9r")[1]
+    predicted = pd.read_csv(io.StringIO(out), sep=";", decimal=",")["power_predicted"]
+    assert predicted[0] == pytest.approx(campaign.predict(INSIDE[0], "power")[0])
+    for wrong, message in [("T", "NAME=HEADING"), ("t=Temp", "Did you mean 'T'")]:
+        assert message in leadline("predict", campaign.path, "in.csv", *hints, wrong)[2]
+    pd.DataFrame(INSIDE).to_excel("in.xlsx", sheet_name="runs")
+    assert "Did you mean" in leadline("predict", campaign.path, "in.xlsx", "--sheet", "run")[2]
+
+
 def test_predict_reads_and_writes_parquet(leadline, campaign):
     assert leadline("predict", campaign.path, "points.csv", "out.parquet")[0] == 3
     table = pd.read_parquet("out.parquet")
@@ -180,7 +192,7 @@ def test_a_surrogate_that_is_code_needs_another_named(leadline):
     with ll.Learner(SQUARE, strategy="sobol", surrogate=LinearRegression(), path="run") as learner:
         teach(learner, lambda x, y: x + y, 12)
     Path("in.csv").write_text("x,y\n0.5,0.25\n")
-    assert "Add --surrogate gp" in leadline("predict", "run", "in.csv")[2]
+    assert "or --surrogate gp" in leadline("predict", "run", "in.csv")[2]
     out = leadline("predict", "run", "in.csv", "--surrogate", "gp")[1]
     assert pd.read_csv(io.StringIO(out))["value_predicted"][0] == pytest.approx(0.75, abs=0.01)
 
@@ -217,6 +229,7 @@ def test_nothing_is_overwritten(leadline, campaign):
         (None, "T,fuel,p,n\n1,H2,1,1\n", "no row with a point of the space. In row 2"),
         (None, "T,fuel,p,n\n", "no row with a point"),
         ("points.csv", TABLE, "not a saved surrogate"),
+        ("nowhere.json", TABLE, "Cannot read nowhere.json"),
         ("nowhere", TABLE, "holds no campaign"),
     ],
 )

@@ -98,6 +98,7 @@ def test_exactly_the_number_asked_for_or_none_and_a_resume_hands_out_what_was_pe
         ({"constraints": {"c": ["LESS_THAN", 0]}}, {}, "LevelSet"),
         ({"variables": {"x": "CONTEXTUAL"}}, {}, "contextual"),
         ({"variables": {"x": ContinuousVariable(domain=[0, 1], dtype=(float, 3))}}, {}, "array"),
+        ({}, {"log": True}, "list of variables"),
         ({}, {"log": ["X"]}, "Did you mean 'x'"),
         ({}, {"log": ["x"]}, "Variable 'x': A log scale"),
         ({}, {"goal": ll.Accuracy(0.1, output="g")}, "output 'g'"),
@@ -106,3 +107,10 @@ def test_exactly_the_number_asked_for_or_none_and_a_resume_hands_out_what_was_pe
 def test_what_cannot_work_is_refused_at_once(change, options, message):
     with pytest.raises(ValueError, match=message):
         Generator(VOCS(**LINE | change), **options)
+
+
+def test_arguments_of_another_kind_are_refused():
+    with pytest.raises(ll.InputError, match="must be a gest_api"):
+        Generator(LINE)
+    with pytest.raises(ll.InputError, match="list of dicts"):
+        Generator(VOCS(**LINE)).ingest({"x": 0.5, "f": 1})

@@ -1,4 +1,4 @@
-"""Numbers and names as the report writes them. A figure is never rounded in its own favour."""
+"""Numbers and names in messages and the report. A figure is never rounded in its own favour."""
 
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -21,6 +21,11 @@ def rounded_up(value: float) -> float:
 
 def rounded_down(share: float) -> float:
     return float(Decimal(f"{share:.12f}").quantize(Decimal("1e-4"), ROUND_FLOOR))
+
+
+def shown_confidence(confidence: float, goal: float) -> float:
+    """Never a certainty, and below the goal only if it is."""
+    return max(min(rounded_down(confidence), 0.9999), goal if confidence >= goal else 0)
 
 
 def counted(count: int, thing: str) -> str:
