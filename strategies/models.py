@@ -105,7 +105,7 @@ class Models:
         """The context in which to work with the models."""
         if self.snapshot is None:
             return contextlib.nullcontext()
-        from leadline.surrogates.optimise import numerics
+        from leadline.surrogates.threads import numerics
 
         return numerics(len(self.observations))
 

@@ -4,14 +4,12 @@ Each input has a one-dimensional covariance. Their sum, their products in pairs 
 products each get a weight (Duvenaud, Nickisch and Rasmussen 2011).
 """
 
-from collections.abc import Iterator
-
-import numpy as np
 import torch
 from torch import Tensor
 
 from leadline.surrogates.kernels import Covariance, Prior, tensor
-from leadline.surrogates.polynomials import legendre
+from leadline.surrogates.polynomials import legendre, legendre_table
+from leadline.surrogates.quick import tiles
 
 # The (inputs, n, m) intermediate is made in pieces of this size, which stay in the cache.
 PIECE_ENTRIES = 2**17
@@ -41,8 +39,8 @@ class Anova(Covariance):
         rights = self._by_input(self.features(x))[..., 0].contiguous()
         variances, line = self._mean_variances().tolist(), self.quick_kernel.on_a_line
         sums = x.new_zeros((3, len(x)))
-        for piece, tiles in _tiles(a, len(x), 5):
-            alone, pairs, higher, other, spare = tiles
+        for piece, room in tiles(a, len(x), 5):
+            alone, pairs, higher, other, spare = room
             line(lefts[0], rights[0, piece], variances[0], alone, spare)
             for k in range(1, self.columns):
                 line(lefts[k], rights[k, piece], variances[k], other, spare)
@@ -56,7 +54,7 @@ class Anova(Covariance):
                     pairs.addcmul_(other, alone)
                 alone.add_(other)
             for order in range(min(3, self.columns)):
-                sums[order, piece] = weights @ tiles[order]
+                sums[order, piece] = weights @ room[order]
         return self._weighted(weights.sum(), *sums) / self._by_order(self._mean_variances())
 
     def _declare_orders(self) -> None:
@@ -118,24 +116,22 @@ class Polynomial(Anova):
         size, degree = self.columns, self.DEGREE
         if len(x) < size * degree:
             return weights @ self.pair(a, self.features(x))
-        scales = (self._spectrum() * (2 * self._degrees + 1)).sqrt()
-        known = self._by_input(a) * scales[:, None]
-        table = np.polynomial.legendre.legvander((2 * x.T - 1).numpy(force=True), degree)
-        polynomials = torch.from_numpy(np.moveaxis(table, 2, 0)).to(x.device)
-        lefts, terms = known.permute(1, 2, 0).flatten(1), polynomials[1:].flatten(0, 1)
-        inputs = torch.arange(size, device=x.device).repeat(degree)
-        form = (lefts.T * weights) @ lefts * (inputs[:, None] < inputs)
-        alone, pairs = weights @ lefts @ terms, (form @ terms).mul_(terms).sum(0)
-        higher = torch.zeros_like(alone)
+        # For each input and result, its covariance with x as a polynomial in 2 x - 1.
+        known = self._by_input(a) * self._spectrum().sqrt()[:, None]
+        known = known @ legendre_table(degree, x.device)[:, 1:].T
+        powers = x.new_ones((size, degree + 1, len(x)))
+        centred = (2 * x - 1).T.contiguous()
+        for k in range(degree):
+            torch.mul(powers[:, k], centred, out=powers[:, k + 1])
+        weighted = known.mT * weights
+        alone = weighted.sum(2).flatten() @ powers.flatten(0, 1)
+        pairs, higher = torch.zeros_like(alone), torch.zeros_like(alone)
+        for k in range(1, size):
+            form = (weighted[k] @ known[:k]).transpose(0, 1).flatten(1)
+            pairs += (form @ powers[:k].flatten(0, 1)).mul_(powers[k]).sum(0)
         if size > 2:
-            padded = torch.nn.functional.pad(known, (1, 0), value=1).unbind()
-            for piece, (product, other) in _tiles(a, len(x), 2):
-                first, *rights = polynomials[..., piece].unbind(1)
-                torch.mm(padded[0], first, out=product)
-                for left, right in zip(padded[1:], rights, strict=True):
-                    product.mul_(torch.mm(left, right, out=other))
-                higher[piece] = weights @ product
-            higher -= weights.sum() + alone + pairs
+            known[..., 0] += 1
+            higher = _summed_products(weights, known, powers) - weights.sum() - alone - pairs
         total = self._by_order(self._mean_variances())
         return self._weighted(weights.sum(), alone, pairs, higher) / total
 
@@ -154,10 +150,14 @@ class Polynomial(Anova):
         return (trend + self.log_degree.view(self.columns, -1)).exp()
 
 
-def _tiles(a: Tensor, points: int, count: int) -> Iterator[tuple[slice, tuple[Tensor, ...]]]:
-    """Pieces of the points, each with `count` (len(a), piece) tensors to work in."""
-    step = max(32, min(points, PIECE_ENTRIES // 2 // len(a)))
-    room = a.new_empty((count, len(a) * step))
-    for start in range(0, points, step):
-        size = min(step, points - start)
-        yield slice(start, start + size), room[:, : len(a) * size].view(count, -1, size).unbind()
+def _summed_products(weights: Tensor, lefts: Tensor, rights: Tensor) -> Tensor:
+    """(m,) `weights @ (lefts @ rights).prod(0)`, for (inputs, n, k) and (inputs, k, m)."""
+    first, *others = lefts.unbind()
+    sums = weights.new_empty(rights.shape[2])
+    for piece, (product, other) in tiles(first, len(sums), 2):
+        right, *further = rights[..., piece].unbind()
+        torch.mm(first, right, out=product)
+        for left, right in zip(others, further, strict=True):
+            product.mul_(torch.mm(left, right, out=other))
+        sums[piece] = weights @ product
+    return sums

@@ -13,6 +13,7 @@ from leadline.surrogates.field import Field
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.posterior import BLOCK_ROWS, Posterior
 from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Forecasts, OutputFit
+from leadline.surrogates.threads import in_threads
 from leadline.surrogates.twins import noise_share
 
 SURPRISES_KEPT = 24
@@ -65,9 +66,7 @@ class GaussianProcess:
             )
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.transform.inverse(
-            self.fit.mean + self.posterior.mean(tensor(x)).numpy(force=True)
-        )
+        return in_threads(self._predict, x, self.posterior.observed)
 
     def gradient(self, x: np.ndarray) -> np.ndarray:
         """(m, columns) that of `predict`."""
@@ -119,6 +118,10 @@ class GaussianProcess:
         return self.transform.deviation(
             self.fit.mean + mean.numpy(force=True), total.numpy(force=True)
         )
+
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        latent = self.posterior.mean(tensor(x)).numpy(force=True)
+        return self.transform.inverse(self.fit.mean + latent)
 
     def _usable(self, x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
         room = MAX_MODEL_RESULTS - self.posterior.observed

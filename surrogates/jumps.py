@@ -25,6 +25,8 @@ RIDGE = 1e-7
 # The inverse of the length over which a result settles the doubt about the side. Were that longer,
 # a miss where the doubt is slight would be magnified where it is large.
 DOUBT_SCALE = 10_000
+# A covariance below this is lost in rounding, as that of the doubt is at most points.
+NO_DOUBT = 1e-17
 # What each term of the surface costs in log evidence, since no prior charges for it.
 TERM_COST = 2.0
 
@@ -60,6 +62,17 @@ class Jump(Covariance):
         local = self.kernel.forward(a[:, side + 2 :], b[:, side + 2 :])
         sides = 1 - share + share * torch.outer(a[:, side], b[:, side])
         return smooth * sides + local * torch.outer(a[:, side + 1], b[:, side + 1])
+
+    def weighted_sum(self, a: Tensor, weights: Tensor, x: Tensor) -> Tensor:
+        b, side, sums = self.features(x), self.columns, self.quick_kernel.sums
+        both = torch.stack([weights, weights * a[:, side]])
+        shared, by_side = sums(both, a[:, :side], b[:, :side])
+        total = torch.lerp(shared, by_side * b[:, side], self.apart.sigmoid())
+        doubtful = b[:, side + 1] * a[:, side + 1].max() > NO_DOUBT
+        near = b[doubtful]
+        local = sums(weights * a[:, side + 1], a[:, side + 2 :], near[:, side + 2 :])
+        total[doubtful] += local * near[:, side + 1]
+        return total
 
     def variance(self, features: Tensor) -> Tensor:
         side, doubt = features[:, self.columns], features[:, self.columns + 1]

@@ -4,7 +4,6 @@ Kernels are called through `forward` and factorised by `Posterior`. GPyTorch's g
 noise floor, its variance clamps and its switch to iterative solves therefore never apply.
 """
 
-import copy
 import functools
 import math
 from dataclasses import dataclass
@@ -20,8 +19,6 @@ from leadline.surrogates.quick import QuickKernel
 from leadline.surrogates.snapshot import Parameters
 
 SMOOTHNESS = {"matern52": 2.5, "rbf": math.inf}
-# Weighted sums go through the covariances in tiles of this size, which stay in the cache.
-TILE_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -99,15 +96,11 @@ class Covariance:
         return self.kernel.forward(a, b)
 
     def weighted_sum(self, a: Tensor, weights: Tensor, x: Tensor) -> Tensor:
-        """(m,) `weights @ pair(a, features(x))` to rounding: faster, and not differentiable."""
-        b, columns = self.features(x), max(64, TILE_ENTRIES // len(a))
-        if type(self).pair is Covariance.pair:
-            tiles = self.quick_kernel.tiles(a, b, columns)
-        else:
-            quick = copy.copy(self)
-            quick.kernel = self.quick_kernel
-            tiles = (quick.pair(a, part) for part in b.split(columns))
-        return torch.cat([weights @ tile for tile in tiles])
+        """(m,) `weights @ pair(a, features(x))` to rounding: faster, and not differentiable.
+
+        A covariance with its own `pair` needs its own sum too.
+        """
+        return self.quick_kernel.sums(weights, a, self.features(x))
 
     def variance(self, features: Tensor) -> Tensor:
         """(n,) variances, from features. They are about 1 on average."""

@@ -13,24 +13,9 @@ from torch import Tensor
 
 from leadline.surrogates.kernels import Prior, tensor
 
-# Below this many rows, torch's threads cost more than they save.
-ROWS_FOR_THREADS = 1500
 # A gain in log likelihood below which a search ends.
 TOLERANCE = 0.01
 OFFSET = 1e5
-
-
-@contextlib.contextmanager
-def numerics(rows: int) -> Iterator[None]:
-    """Run small problems on one thread, and restore the caller's setting afterwards."""
-    threads = torch.get_num_threads()
-    if rows < ROWS_FOR_THREADS and threads > 1:
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        if torch.get_num_threads() != threads:
-            torch.set_num_threads(threads)
 
 
 def minimise(

@@ -17,7 +17,7 @@ DECAY = 0.4
 def legendre(x: Tensor, degree: int) -> Tensor:
     """(..., degree + 1) values of each polynomial up to `degree`."""
     powers = torch.linalg.vander((2 * x - 1).flatten(), N=degree + 1)
-    return powers.view(*x.shape, degree + 1) @ _table(degree, x.device)
+    return powers.view(*x.shape, degree + 1) @ legendre_table(degree, x.device)
 
 
 class SurfaceBasis:
@@ -40,22 +40,24 @@ class SurfaceBasis:
 
     def __call__(self, x: Tensor) -> Tensor:
         """(n, terms)."""
-        if x is not self._last[0]:  # A fit asks about the same points hundreds of times.
-            self._last = (x, self._evaluate(x))
-        return self._last[1]
+        last = self._last  # Read once, as other threads may replace it.
+        if x is not last[0]:  # A fit asks about the same points hundreds of times.
+            last = self._last = (x, self._evaluate(x))
+        return last[1]
 
     def _evaluate(self, x: Tensor) -> Tensor:
         each = legendre(x, self._degree)
         if self._degree == 1:
             return torch.cat([each[:, 0, :1], each[..., 1]], dim=1)
-        return (
-            each[:, torch.arange(x.shape[1], device=x.device), self._powers].prod(-1)
-            * self._damping
-        )
+        # With the points last, whole rows are gathered, which is several times faster.
+        rows = each.permute(1, 2, 0).contiguous()
+        factors = rows[torch.arange(x.shape[1], device=x.device), self._powers]
+        return factors.prod(1).T * self._damping
 
 
 @functools.cache
-def _table(degree: int, device: torch.device) -> Tensor:
+def legendre_table(degree: int, device: torch.device) -> Tensor:
+    """A column for each polynomial, with its coefficients of the powers of 2 x - 1."""
     table = np.zeros((degree + 1, degree + 1))
     for k in range(degree + 1):
         table[: k + 1, k] = Legendre.basis(k).convert(kind=Polynomial).coef * np.sqrt(2 * k + 1)

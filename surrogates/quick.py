@@ -9,6 +9,19 @@ from torch import Tensor
 LOG2_E = math.log2(math.e)
 # Smaller powers of two would end as subnormal numbers, which are many times slower.
 LEAST_POWER = -300
+# Sums go through the covariances in tiles of this size, a few of which fit in the cache.
+TILE_ENTRIES = 2**16
+
+
+def tiles(a: Tensor, points: int, count: int) -> Iterator[tuple[slice, tuple[Tensor, ...]]]:
+    """Pieces of the points, each with `count` (len(a), piece) tensors to work in."""
+    step = max(32, min(points, TILE_ENTRIES // len(a)))
+    room = a.new_empty((count, len(a) * step))
+    whole = room.view(count, -1, step).unbind()
+    for start in range(0, points - step + 1, step):
+        yield slice(start, start + step), whole
+    if rest := points % step:
+        yield slice(points - rest, points), room[:, : len(a) * rest].view(count, -1, rest).unbind()
 
 
 class QuickKernel:
@@ -17,15 +30,14 @@ class QuickKernel:
     def __init__(self, shape: str) -> None:
         self._is_rbf = shape == "rbf"
 
-    def forward(self, a: Tensor, b: Tensor) -> Tensor:
-        """(n, m) correlations between the rows of `a` and of `b`."""
+    def sums(self, weights: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        """(..., m) the (..., n) `weights` times the correlations of the rows of `a` and `b`."""
         left, right = self._factors(a, b)
-        return self._correlations(left @ right)
-
-    def tiles(self, a: Tensor, b: Tensor, columns: int) -> Iterator[Tensor]:
-        """`forward` in parts of so many columns."""
-        left, right = self._factors(a, b)
-        return (self._correlations(left @ part) for part in right.split(columns, dim=1))
+        sums = b.new_empty((*weights.shape[:-1], len(b)))
+        for piece, (squares, spare) in tiles(a, len(b), 2):
+            torch.mm(left, right[:, piece], out=squares)
+            sums[..., piece] = weights @ self._correlations(squares, spare)
+        return sums
 
     def on_a_line(self, a: Tensor, b: Tensor, variance: float, out: Tensor, spare: Tensor) -> None:
         """Put the covariances between the numbers `a` (n, 1) and `b` (m,) into `out`."""
@@ -46,11 +58,11 @@ class QuickKernel:
         right[-1] = right[:-2].copy_(b.T).sub_(centre[:, None]).square().sum(0)
         return left * (-LOG2_E / 2 if self._is_rbf else 5 * LOG2_E**2), right
 
-    def _correlations(self, squares: Tensor) -> Tensor:
+    def _correlations(self, squares: Tensor, spare: Tensor) -> Tensor:
         if self._is_rbf:
             return squares.clamp_(LEAST_POWER, 0).exp2_()
         squares.clamp_(1e-100, LEAST_POWER**2)
-        return _matern(squares.rsqrt().mul_(squares), 1.0, squares)
+        return _matern(torch.rsqrt(squares, out=spare).mul_(squares), 1.0, squares)
 
 
 def _matern(t: Tensor, variance: float, out: Tensor) -> Tensor:

@@ -15,8 +15,8 @@ from torch import Tensor
 
 from leadline.surrogates.kernels import Covariance, Prior
 from leadline.surrogates.likelihood import Likelihood
-from leadline.surrogates.optimise import numerics
 from leadline.surrogates.snapshot import OutputFit, Ridge
+from leadline.surrogates.threads import numerics
 from leadline.surrogates.transforms import Transform
 
 REFITS = 12

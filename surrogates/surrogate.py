@@ -12,7 +12,6 @@ from leadline.surrogates.field import Field
 from leadline.surrogates.gp import GaussianProcess
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.likelihood import STATED_REPEATS
-from leadline.surrogates.optimise import numerics
 from leadline.surrogates.regression import fit_output
 from leadline.surrogates.snapshot import (
     MAX_MODEL_RESULTS,
@@ -22,6 +21,7 @@ from leadline.surrogates.snapshot import (
     Recipes,
     Snapshot,
 )
+from leadline.surrogates.threads import numerics
 from leadline.surrogates.twins import compare_twins
 
 

@@ -36,6 +36,11 @@ class Warped(Covariance):
         detail = self.kernel.forward(a * scale, b * scale)
         return torch.lerp(self.kernel.forward(a, b), detail, self.detail_share.sigmoid())
 
+    def weighted_sum(self, a: Tensor, weights: Tensor, x: Tensor) -> Tensor:
+        b, scale, sums = self.features(x), self.detail_scale.exp(), self.quick_kernel.sums
+        detail = sums(weights, a * scale, b * scale)
+        return torch.lerp(sums(weights, a, b), detail, self.detail_share.sigmoid())
+
 
 def along_the_slope(x: np.ndarray, y: np.ndarray) -> Parameters:
     """A start for `Warped`: the direction in which a plane through the data rises."""
@@ -60,6 +65,10 @@ class Envelope(Covariance):
 
     def pair(self, a: Tensor, b: Tensor) -> Tensor:
         return self.kernel.forward(a[:, :-1], b[:, :-1]) * a[:, -1:] * b[:, -1]
+
+    def weighted_sum(self, a: Tensor, weights: Tensor, x: Tensor) -> Tensor:
+        b = self.features(x)
+        return self.quick_kernel.sums(weights * a[:, -1], a[:, :-1], b[:, :-1]) * b[:, -1]
 
     def variance(self, features: Tensor) -> Tensor:
         return features[:, -1].square()

@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
+import torch
 from surrogates_by_hand import shaken
 
+from leadline.surrogates import threads
 from leadline.surrogates.catalogue import KERNELS, covariance_named
+from leadline.surrogates.gp import GaussianProcess
 from leadline.surrogates.kernels import tensor
+from leadline.surrogates.snapshot import OutputFit
+from leadline.surrogates.transforms import Transform
 
 
 @pytest.mark.parametrize("columns", [1, 2, 3, 5])
@@ -28,3 +33,19 @@ def test_the_shortest_lengths_give_no_overflow(kernel):
     x, weights = tensor(np.random.default_rng(0).random((50, 2))), tensor(np.ones(50))
     quick = covariance.weighted_sum(covariance.features(x), weights, x)
     assert quick.numpy() == pytest.approx((weights @ covariance(x, x)).numpy(), abs=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["front", "jump", "polynomial"])
+def test_threads_give_the_means_of_one_and_leave_torch_as_it_was(kernel, monkeypatch):
+    rng = np.random.default_rng(2)
+    x, points = rng.random((40, 3)), rng.random((3001, 3))
+    fit = OutputFit(kernel, shaken(kernel, 3), Transform("log", 2.0, 0.5), 0.1, 1.0, 1e-4)
+    model = GaussianProcess(fit, x, np.exp(x.sum(axis=1)))
+    alone, before = model.predict(points), torch.get_num_threads()
+    monkeypatch.setattr(threads, "THREAD_ENTRIES", 1000)
+    torch.set_num_threads(3)
+    try:
+        assert model.predict(points) == pytest.approx(alone, rel=1e-9)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
