@@ -27,7 +27,7 @@ from leadline.strategies.settings import Settings
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import Outlook
+    from leadline.surrogates.outlook import Outlook
     from leadline.surrogates.surrogate import Surrogate
 
 NEAR_REFERENCES = 512

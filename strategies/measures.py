@@ -7,7 +7,7 @@ import numpy as np
 from leadline.problem.goals import Measure
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import Outlook
+    from leadline.surrogates.outlook import Outlook
 
 
 def yardstick(

@@ -10,7 +10,7 @@ from leadline.problem.observations import Observations
 from leadline.strategies.ledger import Ledger, keys_of
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import Outlook
+    from leadline.surrogates.outlook import Outlook
     from leadline.surrogates.surrogate import Chances, Surrogate
 
 # A run is worth trying from this chance of success on, as a share of the best chance anywhere.
@@ -68,7 +68,7 @@ class Survey:
 
     def outlooks(self, pending: bool = True) -> dict[str, "Outlook"]:
         """Each relevant output's GP at the candidates, given the results and the pending points."""
-        from leadline.surrogates.gp import Outlook
+        from leadline.surrogates.outlook import Outlook
 
         models = self.surrogate.outputs if self.surrogate else {}
         supposed = self.observations.space.embed(self._ledger.pending) if pending else None

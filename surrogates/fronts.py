@@ -54,6 +54,8 @@ class _Fronts(Covariance):
 class Front(_Fronts):
     """One curved surface, whose height is a polynomial and a further coordinate."""
 
+    geometry = ("surface",)
+
     def declare(self) -> None:
         super().declare()
         self._basis = SurfaceBasis(self.columns)
@@ -72,6 +74,8 @@ class Front(_Fronts):
 
 class Thresholds(_Fronts):
     """One threshold on each input, as where a simulator switches between formulas."""
+
+    geometry = ("threshold",)
 
     def declare(self) -> None:
         super().declare()

@@ -62,6 +62,8 @@ class Covariance:
     # Whether the mean can change at once far from any result, with little variance to show for it.
     can_jump = False
     is_discontinuous = False
+    # The parameters that say where the output has its structure, and that act on features alone.
+    geometry: tuple[str, ...] = ()
 
     def __init__(self, shape: str, columns: int, parameters: Parameters | None = None) -> None:
         self.kernel = unit_kernel(shape, devices.current())

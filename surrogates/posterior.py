@@ -31,7 +31,7 @@ class Posterior:
         self.supposed: list[bytes] = []
         self.y = self.x.new_empty(0)
         self.whitened = self.x.new_empty(0)  # L^-1 y
-        self._weights = self.x.new_empty(0)  # K^-1 y
+        self.weights = self.x.new_empty(0)  # K^-1 y
         self._precision = self.x.new_empty(0)  # diag(K^-1)
         # Padded with the identity: solving with the whole buffer is faster than copying a part.
         self.factor = self.x.new_empty((0, 0))
@@ -69,19 +69,17 @@ class Posterior:
         """It is differentiable in `x` if that requires a gradient."""
         covariance, known = self.covariance, self.features[: self.observed]
         if x.requires_grad or not self.observed:
-            return self._weights @ self._cross(covariance.features(x))
+            return self.weights @ self._cross(covariance.features(x))
         blocks = x.split(max(1024, QUERY_ENTRIES // known.shape[1]))
-        return torch.cat([covariance.weighted_sum(known, self._weights, each) for each in blocks])
+        return torch.cat([covariance.weighted_sum(known, self.weights, each) for each in blocks])
 
     def predict(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the noise-free variance given the observed rows alone."""
         means, variances = [], []
         for features in map(self.covariance.features, x.split(BLOCK_ROWS)):
             cross = self._cross(features)
-            means.append(self._weights @ cross)
-            variances.append(
-                self.covariance.variance(features) - self._solve(cross).square().sum(0)
-            )
+            means.append(self.weights @ cross)
+            variances.append(self.covariance.variance(features) - self.solve(cross).square().sum(0))
         return torch.cat(means), torch.cat(variances).clamp_min(0)
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
@@ -89,7 +87,7 @@ class Posterior:
 
         Rasmussen and Williams 2006, eq. 5.12.
         """
-        return self._weights / self._precision, 1 / self._precision
+        return self.weights / self._precision, 1 / self._precision
 
     def _cross(self, features: Tensor) -> Tensor:
         return self.covariance.pair(self.features[: self.observed], features)
@@ -108,9 +106,9 @@ class Posterior:
         unit_columns = y.new_zeros((new, len(y)))
         unit_columns[old:].fill_diagonal_(1)
         # The new rows of L^-1 are all that K^-1 = L^-T L^-1 gains.
-        inverse_rows = self._solve(unit_columns, transposed=True)
+        inverse_rows = self.solve(unit_columns, transposed=True)
         room = y.new_zeros(len(y))
-        self._weights = torch.cat([self._weights, room]) + inverse_rows @ whitened
+        self.weights = torch.cat([self.weights, room]) + inverse_rows @ whitened
         self._precision = torch.cat([self._precision, room]) + inverse_rows.square().sum(1)
         self.y, self.whitened = torch.cat([self.y, y]), torch.cat([self.whitened, whitened])
         self.observed = new
@@ -120,7 +118,7 @@ class Posterior:
         self.x = torch.cat([self.x, x])
         self.features = torch.cat([self.features[:old], self.covariance.features(x)])
         covariances = self.covariance.pair(self.features[old:], self.features).T
-        cross = self._solve(covariances[:old])
+        cross = self.solve(covariances[:old])
         remainder = covariances[old:] - cross.T @ cross
         # A negative variance shows how large rounding has become. Less noise would amplify it.
         self._rounding = max(self._rounding, -ROUNDING_MARGIN * float(remainder.diagonal().min()))
@@ -133,7 +131,7 @@ class Posterior:
         self.factor[old:new, :old] = cross.T
         self.factor[old:new, old:new] = cholesky(remainder, float(noise.min()))
 
-    def _solve(self, right: Tensor, transposed: bool = False) -> Tensor:
+    def solve(self, right: Tensor, transposed: bool = False) -> Tensor:
         """L^-1 right, or L^-T right, for as many leading rows of L as `right` has."""
         rows = len(right)
         padded = torch.nn.functional.pad(right, (0, 0, 0, len(self.factor) - rows))

@@ -17,6 +17,8 @@ class Warped(Covariance):
     A second, shorter scale carries the detail that the first cannot.
     """
 
+    geometry = ("bend_low", "bend_high", "direction")
+
     def declare(self) -> None:
         super().declare()
         self.width = self.columns + 1

@@ -15,7 +15,7 @@ from leadline.strategies.survey import Survey
 from leadline.surrogates.twins import LEAST_TWINS, TWIN_OFFSET
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import Outlook
+    from leadline.surrogates.outlook import Outlook
 
 EXPLORE_EVERY = 10
 PROBE_EVERY = 3

@@ -14,8 +14,9 @@ from leadline.strategies.schedules import Schedule, in_turn, position
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import GaussianProcess, Outlook
+    from leadline.surrogates.gp import GaussianProcess
     from leadline.surrogates.influence import ErrorModel, Influence
+    from leadline.surrogates.outlook import Outlook
 
 ESTIMATES = ("relative", "absolute", "jackknife")
 

@@ -8,7 +8,7 @@ from leadline.strategies.base import ScoringStrategy, Situation
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import Outlook
+    from leadline.surrogates.outlook import Outlook
 
 
 class MaxVariance(ScoringStrategy):
