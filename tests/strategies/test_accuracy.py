@@ -43,7 +43,8 @@ def test_a_jump_is_located_before_the_goal_is_claimed():
 
     result = until_done(ll.Learner(LINE, ll.Accuracy(0.03), budget=150), jump)
     assert result.reached
-    assert nrmse(result, jump, ALONG) < 0.03
+    # Finer than the gap that is left around the jump, or one point in it would decide.
+    assert nrmse(result, jump, np.linspace(0, 1, 400_001)[:, None]) < 0.03
 
 
 def test_noise_is_told_from_model_error():
