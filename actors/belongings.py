@@ -18,7 +18,7 @@ from charset_normalizer import from_bytes
 from ray._private.thirdparty.pathspec import PathSpec
 
 from leadline.problem.errors import InputError
-from leadline.problem.job_folders import JOURNAL_NAME
+from leadline.problem.job_folders import JOURNAL_NAME, LOCK_NAME
 from leadline.problem.programs.files import MAX_BYTES
 
 MAX_FILES = 20_000
@@ -167,7 +167,7 @@ def _ignored_in(folder: str) -> PathSpec:
     text = str(from_bytes(_read(os.path.join(folder, IGNORE_FILE)) or b"").best() or "")
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip("!/")]
     is_campaign = os.path.exists(os.path.join(folder, JOURNAL_NAME))  # As with path=".".
-    results = [f"/{JOURNAL_NAME}", "/journal.lock", "/logs/"] if is_campaign else []
+    results = [f"/{JOURNAL_NAME}", f"/{LOCK_NAME}", "/logs/"] if is_campaign else []
     try:
         return PathSpec.from_lines("gitwildmatch", [*IGNORED, *results, *lines])
     except re.error as error:

@@ -100,9 +100,8 @@ def allot(
     places = fill(cluster, groups, workers, surrogate)
     for group in groups if cluster.embedded else ():
         wanted = min(_stated(group, groups, workers) or 0, workers or MAX_WORKERS)
-        if (count := places.count(replace(group, workers=None))) < wanted and len(
-            places
-        ) != workers:
+        count = places.count(replace(group, workers=None))
+        if count < wanted and len(places) != workers:
             log.warning(
                 "Using %d workers, not %d: this machine has room for no more with %s each.",
                 count,

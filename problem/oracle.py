@@ -3,16 +3,18 @@
 import asyncio
 import contextlib
 import dataclasses
+import dis
 import functools
 import inspect
+import itertools
 import time
 import traceback
 from collections.abc import Callable, Collection
-from types import MethodType
+from types import CodeType, MethodType
 from typing import Any
 
-from leadline.problem.errors import InputError
-from leadline.problem.evaluation import Evaluation
+from leadline.problem.errors import InputError, OracleError
+from leadline.problem.evaluation import RETURN_ADVICE, Evaluation
 from leadline.problem.programs.command import Command
 from leadline.problem.programs.logs import Attempt
 from leadline.problem.space import Point
@@ -57,6 +59,20 @@ def check_oracle(oracle: Oracle, names: Collection[str] | None = None) -> None:
         raise InputError(
             f"The oracle {name}{mismatch}. "
             f"It is called with one keyword argument per input: {', '.join(names)}."
+        )
+
+
+def refuse_without_return(oracle: Oracle) -> None:
+    """Refuse one that can only give None, which would pass for a region in which runs fail."""
+    called = _unwrapped(oracle)
+    if not inspect.isroutine(called):
+        called = (called if inspect.isclass(called) else type(called)).__call__
+    # Compiled functions may have a code object for show, with no return in it.
+    code = getattr(called, "__code__", None)
+    if code and (returns := _returns_none(code)) and all(returns):
+        raise OracleError(
+            f"The oracle {oracle_name(oracle)} has no `return` with a value, so every run would "
+            f"fail. {RETURN_ADVICE}"
         )
 
 
@@ -121,6 +137,17 @@ def describe_error(error: BaseException) -> str:
 
 def _unwrapped(oracle: Oracle) -> Oracle:
     return oracle.func if isinstance(oracle, functools.partial) else oracle
+
+
+def _returns_none(code: CodeType) -> list[bool]:
+    """For each way out, whether it surely gives None. A notebook may have no source to read."""
+    return [
+        step.argval is None
+        if step.opname == "RETURN_CONST"
+        else (before.opname, before.argval) == ("LOAD_CONST", None) and not step.is_jump_target
+        for before, step in itertools.pairwise(dis.get_instructions(code))
+        if step.opname in ("RETURN_CONST", "RETURN_VALUE")
+    ]
 
 
 def _mismatch(function: Oracle, names: Collection[str], verdict: str = "") -> str | None:

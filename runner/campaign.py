@@ -9,7 +9,7 @@ from typing import Any
 
 from leadline.actors.parcel import Parcel
 from leadline.actors.pool import OraclePool
-from leadline.folders import open_default_journal
+from leadline.folders import as_folder, open_default_journal
 from leadline.interrupts import Interrupt, deferred_signals
 from leadline.journal import Journal
 from leadline.launch import SETTINGS_CODE, Launch, Options
@@ -18,13 +18,18 @@ from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.goals import GoalSpec
 from leadline.problem.inputs import MAX_CHOICES
-from leadline.problem.oracle import Oracle, check_oracle, declared_outputs, oracle_name
+from leadline.problem.oracle import (
+    Oracle,
+    check_oracle,
+    declared_outputs,
+    oracle_name,
+    refuse_without_return,
+)
 from leadline.problem.programs.command import Command
 from leadline.problem.resources import Groups, as_groups, surrogate_needs
 from leadline.problem.space import Space
 from leadline.problem.stopping_rules import Rule
 from leadline.problem.tables.earlier import earlier_data
-from leadline.recording import as_folder
 from leadline.result import Result
 from leadline.screening import refuse_unknown_outputs
 from leadline.strategies.base import Strategy
@@ -97,16 +102,7 @@ class Campaign:
         if not isinstance(address, str | None):
             raise InputError(f"address must be text such as 'host:6379', not {address!r}.")
         self.settings = Settings(
-            space,
-            goal,
-            strategy,
-            seed,
-            budget,
-            initial=initial,
-            stop=stop,
-            surrogate=surrogate,
-            candidates=candidates,
-            noise=noise,
+            space, goal, strategy, seed, budget, initial, stop, surrogate, candidates, noise
         )
         self.space, self.oracle = self.settings.space, oracle
         if oracle is None and data is not None:
@@ -126,18 +122,18 @@ class Campaign:
         Parcel(self.settings, SETTINGS_CODE)
         self.path = None if path is None else as_folder(path)
         self.options = Options(
-            workers,
-            None if max_time is None else duration("max_time", max_time),
-            timeout,
-            retry_failed,
-            accept_changed_oracle,
-            address,
-            progress,
-            as_groups(resources),
-            surrogate_needs(surrogate_resources),
-            retries,
-            None if max_outage is None else duration("max_outage", max_outage),
-            earlier_data(data, self.space, outputs),
+            workers=workers,
+            max_time=None if max_time is None else duration("max_time", max_time),
+            timeout=timeout,
+            retry_failed=retry_failed,
+            accept_changed_oracle=accept_changed_oracle,
+            address=address,
+            progress=progress,
+            groups=as_groups(resources),
+            surrogate_resources=surrogate_needs(surrogate_resources),
+            retries=retries,
+            max_outage=None if max_outage is None else duration("max_outage", max_outage),
+            data=earlier_data(data, self.space, outputs),
         )
         self._stream: tuple[asyncio.Task[Result], Interrupt] | None = None
         self.result: Result | None = None
@@ -200,6 +196,7 @@ class Campaign:
     async def _run(
         self, interrupt: Interrupt, announce: Callable[[Evaluation], None] = lambda _: None
     ) -> Result:
+        refuse_without_return(self.oracle)
         digests = fingerprint(self.oracle)
         if self.path is None:
             name = oracle_name(self.oracle)
@@ -207,8 +204,8 @@ class Campaign:
         else:
             journal = Journal(self.path, self.space)
         with contextlib.closing(journal):
-            launch = Launch(journal, self.settings, self.oracle, digests, self.options)
-            launch.prepare(named_by_user=self.path is not None)
+            named = self.path is not None
+            launch = Launch(journal, self.settings, self.oracle, digests, self.options, named)
             self.path = journal.folder
             await launch.run(interrupt, announce)
         self.result = Result(journal.history, self.path, regressor=self.settings.surrogate)

@@ -1,4 +1,4 @@
-"""The folder of a campaign that was given no path."""
+"""A campaign's folder: the one that was given, or else one of its own."""
 
 import contextlib
 import hashlib
@@ -8,13 +8,20 @@ import zlib
 from pathlib import Path
 
 from leadline.journal import Journal
-from leadline.problem.errors import JournalError
+from leadline.problem.errors import InputError, JournalError
 from leadline.problem.goals import describe_goal
 from leadline.problem.job_folders import lasting
 from leadline.problem.tables.earlier import EarlierData
 from leadline.strategies.settings import Settings
 
 PARENT = "leadline-runs"
+
+
+def as_folder(path: object) -> Path:
+    """An absolute path, which a later change of directory cannot move, nor Ray delete."""
+    if not isinstance(path, str | Path) or not str(path).strip():
+        raise InputError(f"path must name a folder, not {path!r}.")
+    return lasting(Path(path).expanduser().absolute())
 
 
 def open_default_journal(

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from leadline.activity import Activity, Dispatch, Release, Roster
 from leadline.entries import Cancel, Header, Record, Run, Stop, Void
@@ -11,9 +10,6 @@ from leadline.problem.evaluation import Evaluation
 from leadline.problem.space import Point, Space
 from leadline.problem.verdict import ShortEnding, Verdict
 from leadline.surrogates.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    pass
 
 
 class History:

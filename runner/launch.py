@@ -2,12 +2,10 @@
 
 import asyncio
 import contextlib
-import itertools
-import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leadline.actors.capacity import Cluster, allot
@@ -15,24 +13,22 @@ from leadline.actors.cluster import connected
 from leadline.actors.parcel import Parcel
 from leadline.actors.planning import Planning
 from leadline.actors.pool import OraclePool
+from leadline.bookkeeping import Bookkeeper
 from leadline.coordinator import Coordinator
-from leadline.entries import Cancel, Run, Stop, StopReason, Void
-from leadline.importing import import_data, most_evaluations
+from leadline.entries import StopReason
+from leadline.importing import most_evaluations
 from leadline.interrupts import Interrupt
 from leadline.journal import Journal
 from leadline.outages import Outages
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.oracle import Oracle, declared_outputs
-from leadline.problem.resources import MAX_WORKERS, Resources, surrogate_needs
+from leadline.problem.oracle import Oracle
+from leadline.problem.resources import MAX_WORKERS, Resources
 from leadline.problem.tables.earlier import EarlierData
 from leadline.progress import Progress
 from leadline.recording import past_of
-from leadline.screening import ResumeCheck, failures_if_all, refuse_if_all_failed
+from leadline.screening import refuse_if_all_failed
 from leadline.strategies.settings import Settings
-from leadline.summary import describe_stop
-
-log = logging.getLogger("leadline")
 
 # With more of the budget in flight at once, too few points would be chosen from results.
 LEAST_ROUNDS = 8
@@ -41,7 +37,7 @@ ROSTER_SECONDS = 0.5
 SETTINGS_CODE = "The constraint or the strategy, or the surrogate,"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The arguments of `Campaign` that the planner has no need of."""
 
@@ -52,11 +48,11 @@ class Options:
     accept_changed_oracle: bool
     address: str | None
     progress: bool
-    groups: Sequence[Resources] = (Resources(),)
-    surrogate_resources: Resources = field(default_factory=lambda: surrogate_needs(None))
-    retries: int = 0
-    max_outage: float | None = None
-    data: EarlierData | None = None
+    groups: Sequence[Resources]
+    surrogate_resources: Resources
+    retries: int
+    max_outage: float | None
+    data: EarlierData | None
 
     def pool(self, oracle: Oracle, places: Sequence[Resources] | None, folder: Path) -> OraclePool:
         """One with these workers, or else one that follows the cluster."""
@@ -107,6 +103,8 @@ class Options:
 
 
 class Launch:
+    """Making one refuses a resume that does not fit, and takes in the earlier data."""
+
     def __init__(
         self,
         journal: Journal,
@@ -114,46 +112,21 @@ class Launch:
         oracle: Oracle,
         digests: dict[str, str],
         options: Options,
+        named_by_user: bool,
     ) -> None:
         assert journal.folder
-        self._journal, self._history = journal, journal.history
-        self._settings, self._oracle, self._digests, self._options = (
-            settings,
-            oracle,
-            digests,
-            options,
-        )
-        self._folder = journal.folder
-        self._check = ResumeCheck(journal.history, journal.folder, digests)
+        self._journal, self._history, self._folder = journal, journal.history, journal.folder
+        self._settings, self._oracle, self._options = settings, oracle, options
         self._progress = Progress(journal.history, options.max_time, options.progress)
-
-    def prepare(self, named_by_user: bool) -> None:
-        """Refuse a resume that does not fit, say where the results go, and take in the data."""
-        self._check.check_setup(self._settings, self._options.accept_changed_oracle)
-        done, folder = len(self._history.evaluations), self._folder
-        message = f"Resuming {folder} after {done} results." if done else f"Results go to {folder}."
-        if named_by_user or self._options.progress:
-            self._progress.say(message)
-        else:
-            log.warning("%s", message)
-        if data := self._options.data:
-            declared = declared_outputs(self._oracle)
-            self._warn(str(import_data(self._journal, data, self._settings, declared)))
-            self._check = ResumeCheck(self._history, folder, self._digests)
-
-    def _warn(self, message: str) -> None:
-        """Say it even where progress is not shown."""
-        if self._options.progress:
-            self._progress.say(message)
-        else:
-            log.warning("%s", message)
+        self._books = Bookkeeper(journal, settings, oracle, digests, self._progress)
+        self._books.resume_check().check_setup(settings, options.accept_changed_oracle)
+        self._books.say_where(named_by_user)
+        if options.data:
+            self._books.take_in(options.data)
 
     async def run(self, interrupt: Interrupt, announce: Callable[[Evaluation], None]) -> None:
-        if self._is_finished():
-            assert self._history.stop
-            self._progress.say(self._history.stop.message)
+        if not self._books.start(self._options.retry_failed):
             return
-        self._record_start()
         work = asyncio.create_task(self._coordinate(interrupt, announce))
         abort = asyncio.create_task(interrupt.abort())
         abort.add_done_callback(lambda _: work.cancel())
@@ -163,39 +136,16 @@ class Launch:
             if reason != "interrupted":
                 refuse_if_all_failed(self._history)
         except asyncio.CancelledError:
-            self._record_stop("interrupted")
+            self._books.stop("interrupted")
             if not abort.done() or abort.cancelled():
                 raise
         except Exception as error:
-            self._record_error(error)
+            self._books.stop_by_error(error)
             raise
         else:
-            self._record_stop(reason)
+            self._books.stop(reason)
         finally:
             abort.cancel()
-
-    def _is_finished(self) -> bool:
-        """Whether the same question has its answer already, so that Ray need not start."""
-        history, run = self._history, Run.of(self._settings)
-        if not (history.stop and history.run and run.asks_the_same_as(history.run)):
-            return False
-        spent = history.stop.reason == "budget" and run.budget == history.run.budget
-        answered = history.reached or history.stop.reason == history.short_ending or spent
-        return answered and not (self._options.retry_failed and history.failures)
-
-    def _record_start(self) -> None:
-        history = self._history
-        if history.failures and self._options.retry_failed:
-            self._progress.say(f"The {history.failures} earlier failures no longer count.")
-            self._journal.append(Void(retry=True))
-        elif failures := failures_if_all(history):
-            # An oracle that never worked was broken, or was tried in the wrong places.
-            self._progress.say(f"The {len(failures)} earlier failures no longer count.")
-            self._journal.append(Void(retry=False, ids=tuple(each.id for each in failures)))
-        # The constraint or the candidates may be new, perhaps to shut out these very points.
-        allowed, waiting = self._settings.allowed, history.pending + history.spent
-        forbidden = itertools.compress(waiting, ~allowed.contains(allowed.space.encode(waiting)))
-        self._journal.append(Run.of(self._settings, self._digests), *map(Cancel, forbidden))
 
     async def _coordinate(
         self, interrupt: Interrupt, announce: Callable[[Evaluation], None]
@@ -225,9 +175,9 @@ class Launch:
                 workers,
                 most,
                 max_time and max(0, began + max_time - time.monotonic()),
-                self._check.check_result,
+                self._books.resume_check().check_result,
                 announce,
-                Outages(self._history, options.max_outage, self._warn),
+                Outages(self._history, options.max_outage, self._progress.warn),
             )
             return await coordinator.run(self._drain_requested(interrupt))
 
@@ -243,28 +193,6 @@ class Launch:
         await interrupt.drain()
         if running := len(self._history.activity.running):
             self._progress.say(f"Waiting for {running} running evaluations. Ctrl-C gives them up.")
-
-    def _record_stop(self, reason: StopReason) -> None:
-        stop = Stop(reason, describe_stop(self._history, reason))
-        self._journal.append(stop)
-        self._progress.say(stop.message)
-        outputs = self._history.outputs
-        if outputs and (unseen := [k for k in declared_outputs(self._oracle) if k not in outputs]):
-            self._warn(
-                f"No run gave {', '.join(unseen)}, so there is no model and no verdict for that. "
-                "`leadline check` shows what is read from a run."
-            )
-
-    def _record_error(self, error: Exception) -> None:
-        try:
-            self._journal.append(Stop("error", f"Stopped by an error: {error}"))
-        except JournalError:
-            if lost := self._journal.discard_unwritten():
-                listing = "\n".join(f"{each.point}: {each.outputs}" for each in lost)
-                message = (
-                    f"{error}\nThese results could not be saved, and will run again:\n{listing}"
-                )
-                raise JournalError(message) from error
 
 
 async def _unless_ended(

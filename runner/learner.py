@@ -11,18 +11,19 @@ from typing import Any, Self
 import numpy as np
 
 from leadline.activity import Dispatch
-from leadline.entries import Cancel, Record, Run
+from leadline.entries import Cancel, Record, Run, StopReason
+from leadline.folders import as_folder
 from leadline.import_records import Relabel
-from leadline.importing import ROUNDING, ImportReport, import_data, most_evaluations, reconciled
+from leadline.importing import ROUNDING, import_data, most_evaluations, reconciled
 from leadline.journal import Journal
 from leadline.problem.errors import InputError, JournalError, whole_number
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.goals import GoalSpec
 from leadline.problem.space import Point, Space
 from leadline.problem.stopping_rules import Rule
-from leadline.problem.tables.earlier import EarlierData, earlier_data
+from leadline.problem.tables.earlier import earlier_data
 from leadline.problem.verdict import Verdict
-from leadline.recording import as_folder, past_of, record_fit
+from leadline.recording import past_of, record_fit
 from leadline.result import Result
 from leadline.strategies.base import Strategy
 from leadline.strategies.planner import Planner
@@ -67,16 +68,7 @@ class Learner:
         outputs: str | Sequence[str] | None = None,
     ) -> None:
         self._settings = Settings(
-            space,
-            goal,
-            strategy,
-            seed,
-            budget,
-            initial=initial,
-            stop=stop,
-            surrogate=surrogate,
-            candidates=candidates,
-            noise=noise,
+            space, goal, strategy, seed, budget, initial, stop, surrogate, candidates, noise
         )
         self.space = self._settings.space
         earlier = earlier_data(data, self.space, outputs)
@@ -86,9 +78,15 @@ class Learner:
         self._journal_lock, self._planner_lock = threading.RLock(), threading.Lock()
         self._unseen: list[Record] = []
         self._answers: dict[tuple[Any, ...], dict[str, float]] = {}
-        self.imported = self._import(earlier) if earlier else None
-        self._journal.append(Run.of(self._settings))
-        self._planner = Planner(self._settings, past_of(self._history))
+        try:
+            self.imported = import_data(self._journal, earlier, self._settings) if earlier else None
+            self._journal.append(Run.of(self._settings))
+            self._planner = Planner(self._settings, past_of(self._history))
+        except BaseException:
+            self.close()  # A notebook keeps the traceback, and with it the folder's lock.
+            raise
+        if self.imported:
+            log.warning("%s", self.imported)
         if self.pending:
             log.warning(
                 "%d points asked for earlier are still pending (Learner.pending). "
@@ -183,15 +181,6 @@ class Learner:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _import(self, data: EarlierData) -> ImportReport:
-        try:
-            report = import_data(self._journal, data, self._settings)
-        except Exception:
-            self.close()  # A notebook keeps the traceback, and with it the folder's lock.
-            raise
-        log.warning("%s", report)
-        return report
-
     def _most_evaluations(self) -> int:
         return most_evaluations(self._settings, self._history)
 
@@ -259,7 +248,7 @@ class Learner:
             self._record(verdict)
         return verdict
 
-    def _stop_reason(self) -> Any:
+    def _stop_reason(self) -> StopReason | None:
         if self._history.reached:
             return "goal"
         if self._history.short_ending:

@@ -5,6 +5,19 @@ from dataclasses import dataclass
 
 SMALL_POOL = 32
 MOST_AT_ONCE = 40
+# With fixed points only the verdict and the map of failures lag, by this share of the results.
+FIXED_BATCH_SHARE = 1 / 64
+# Beside runs of this length, the seconds that the first fit takes are no loss.
+LONG_RUN_SECONDS = 60
+
+
+def slack(workers: int, fitted: bool, longest_run: float) -> int:
+    """How many results beyond its share a model may lag by before dispatch waits for the next.
+
+    Runs of equal length end together, and a whole round of them should not leave workers idle.
+    But before the first fit, the next round would be chosen blind.
+    """
+    return workers if fitted or longest_run < LONG_RUN_SECONDS else 0
 
 
 @dataclass(frozen=True)
@@ -24,12 +37,13 @@ class Pace:
     most: float = math.inf
 
     @classmethod
-    def of(cls, workers: int, serial: bool, fixed: bool) -> "Pace":
+    def of(cls, workers: int, serial: bool, fixed: bool, results: int) -> "Pace":
         """For this many workers. If the points are `fixed`, they do not depend on results."""
         if serial:
             return cls(0)  # Each point sees every result, so a seed reproduces the campaign.
         if fixed:
-            return cls(2 * workers)
+            batch = min(1 + int(FIXED_BATCH_SHARE * results), MOST_AT_ONCE)
+            return cls(2 * (workers + batch - 1), batch=batch)
         if workers <= SMALL_POOL:
             return cls(math.ceil(workers / 4))
         queue = max(SMALL_POOL // 4, workers // 8)

@@ -35,6 +35,13 @@ class Progress:
         if self._shown:
             self._console.print(message, soft_wrap=True)
 
+    def warn(self, message: str) -> None:
+        """Say it even where progress is not shown."""
+        if self._shown:
+            self.say(message)
+        else:
+            log.warning("%s", message)
+
     @contextlib.asynccontextmanager
     async def updating(self) -> AsyncIterator[None]:
         live = self._shown and self._console.is_terminal and not self._console.is_dumb_terminal

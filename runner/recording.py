@@ -1,12 +1,9 @@
 """Between the journal and the planner: the steps that `Learner` and `Campaign` share."""
 
 import logging
-from pathlib import Path
 
 from leadline.history import History
 from leadline.journal import Journal
-from leadline.problem.errors import InputError
-from leadline.problem.job_folders import lasting
 from leadline.strategies.models import Fit
 from leadline.strategies.planner import Past
 
@@ -31,10 +28,3 @@ def record_fit(journal: Journal, fit: Fit) -> None:
             fit.count,
             fit.failure,
         )
-
-
-def as_folder(path: object) -> Path:
-    """An absolute path, which a later change of directory cannot move, nor Ray delete."""
-    if not isinstance(path, str | Path) or not str(path).strip():
-        raise InputError(f"path must name a folder, not {path!r}.")
-    return lasting(Path(path).expanduser().absolute())

@@ -58,7 +58,6 @@ class Settings:
         strategy: Strategy | str = "auto",
         seed: int = 0,
         budget: int | None = None,
-        *,
         initial: int | str = "auto",
         stop: Rule | Sequence[Rule] | None = None,
         surrogate: Regressor | str = "auto",

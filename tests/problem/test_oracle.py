@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from leadline.problem.errors import InputError
+from leadline.problem.errors import InputError, OracleError
 from leadline.problem.fingerprint import changed_parts, fingerprint
-from leadline.problem.oracle import check_oracle, evaluate
+from leadline.problem.oracle import check_oracle, evaluate, refuse_without_return
 
 
 @pytest.mark.parametrize(
@@ -159,3 +159,33 @@ def test_a_class_must_be_callable_with_the_inputs_and_need_no_arguments():
         check_oracle(Solver, ["x"])
     with pytest.raises(InputError, match="__call__"):
         check_oracle(dict, ["x"])
+
+
+def test_an_oracle_is_refused_only_if_it_cannot_return_a_value():
+    def forgets(x):
+        def square():
+            return x * x
+
+        if x < 0:
+            return
+        square()
+
+    class Forgets:
+        async def __call__(self, x):
+            x * x
+
+    def sometimes(x):
+        if x > 0:
+            return x
+        return None
+
+    def raises(x):
+        raise NotImplementedError
+
+    for oracle in (forgets, functools.partial(forgets), Forgets, Forgets(), Forgets().__call__):
+        with pytest.raises(OracleError, match="no `return` with a value"):
+            refuse_without_return(oracle)
+    wrapper = functools.wraps(forgets)(lambda x: forgets(x) or 1)
+    either = (lambda x: x if x else None, lambda x: x or None, lambda x: 0)
+    for oracle in (sometimes, raises, wrapper, math.sin, np.sin, *either):
+        refuse_without_return(oracle)

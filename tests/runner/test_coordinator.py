@@ -70,6 +70,25 @@ def test_an_ending_stops_dispatch_only(ending, reason):
     assert len(simulation.history.evaluations) == len(simulation.spans) == 18
 
 
+@pytest.mark.parametrize(("budget", "results"), [(500, 18), (9, 9)])
+def test_a_slow_last_fit_does_not_outlast_max_time(budget, results):
+    class Endless(Simulation):
+        async def fit(self, request):
+            await asyncio.Event().wait()
+
+    simulation = Endless(Settings(SQUARE, budget=budget), smooth, 3)
+    assert simulation.run(max_time=5.5) == "max_time"
+    assert len(simulation.history.evaluations) == len(simulation.spans) == results
+
+
+@pytest.mark.parametrize(("seconds", "blind"), [(600, 48 + 8), (1, 96)])
+def test_after_a_round_of_long_runs_the_next_waits_for_the_first_fit(seconds, blind):
+    settings = Settings(SQUARE, strategy="max-variance", budget=96, surrogate="stationary-gp")
+    simulation = Simulation(settings, smooth, 48, lambda point: seconds, fit_seconds=3)
+    simulation.run()
+    assert sum(not fitted for _, fitted in simulation.fitted_when_dispatched) == blind
+
+
 def test_an_exhausted_space_ends_the_campaign():
     space = ll.Space({"i": ll.Integer(1, 6), "j": ll.Integer(1, 6)}, lambda i, j: i <= j)
     simulation = Simulation(Settings(space, budget=99), lambda i, j: i * math.log(j), 4, uneven())
@@ -82,6 +101,14 @@ def test_the_planner_is_not_polled_while_the_last_points_wait_for_a_worker():
     simulation = Simulation(settings, lambda i: i, 4, lambda point: 2)
     assert simulation.run() == "exhausted"
     assert simulation.steps < 20
+
+
+def test_fixed_points_are_planned_in_batches_that_leave_no_worker_waiting():
+    settings = Settings(SQUARE, strategy="sobol", budget=1000, surrogate=DummyRegressor())
+    simulation = Simulation(settings, smooth, 4, uneven())
+    assert simulation.run() == "budget"
+    assert busy_share(simulation.spans, 4, warm_up=8) > 0.999
+    assert simulation.steps < 300
 
 
 def test_points_whose_failures_were_voided_run_before_the_space_is_exhausted():

@@ -1,16 +1,15 @@
 """What a resume makes of the journal before Ray starts."""
 
-import asyncio
 import contextlib
 from pathlib import Path
 
 import leadline as ll
 from leadline.activity import Dispatch
+from leadline.bookkeeping import Bookkeeper
 from leadline.entries import Run, Stop
-from leadline.interrupts import Interrupt
 from leadline.journal import Journal
-from leadline.launch import Launch, Options
 from leadline.problem.verdict import Verdict
+from leadline.progress import Progress
 from leadline.strategies.settings import Settings
 
 
@@ -19,14 +18,9 @@ def settings(constraint):
 
 
 def resumed(records, now):
-    class WithoutRay(Launch):
-        async def _coordinate(self, interrupt, announce):
-            return "max_time"
-
-    options = Options(1, None, None, False, False, None, False)
     with contextlib.closing(Journal(Path("run"), now.space)) as journal:
         journal.append(*records)
-        asyncio.run(WithoutRay(journal, now, abs, {}, options).run(Interrupt(), print))
+        Bookkeeper(journal, now, abs, {}, Progress(journal.history, None, False)).start(False)
         return journal.history
 
 
