@@ -73,9 +73,9 @@ class Fleet:
         self._debts = {}
         self._plan(charter.cluster)
         self._adjust()
-        duties = [self._keep]
-        if not charter.cluster.embedded or any(map(charter.cluster.reserved, self._places)):
-            duties += [self._watch, self._explain_wait]
+        duties = [self._keep, self._explain_wait]
+        if self._is_rationed():
+            duties.append(self._watch)
         self._upkeep = [asyncio.create_task(duty()) for duty in duties]
 
     async def close(self, seconds: float = CLEAN_UP_SECONDS) -> None:
@@ -114,6 +114,11 @@ class Fleet:
             self._changed.set()
         else:
             self._offer(worker)
+
+    def _is_rationed(self) -> bool:
+        """Whether workers may have to wait for resources."""
+        cluster = self._charter.cluster
+        return not cluster.embedded or any(map(cluster.reserved, self._places))
 
     def _limit(self) -> int:
         most = min(self._most, self.workers or MAX_WORKERS)
@@ -235,10 +240,20 @@ class Fleet:
         return any(each.is_loading and each.failed_starts < worker.failed_starts for each in peers)
 
     async def _explain_wait(self) -> None:
-        polls = 0
+        last, polls = None, 0
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            had_room = any(each.node or each.failed_starts for each in self._members)
-            polls = polls + 1 if self._members and not had_room else 0
-            if polls == QUIET_WAIT_SECONDS // POLL_SECONDS:
-                log.warning("No worker has a node: waiting for the cluster to have room.")
+            reason = self._wait_reason()
+            last, polls = reason, polls + 1 if reason == last else 1
+            if reason and polls == QUIET_WAIT_SECONDS // POLL_SECONDS:
+                log.warning("%s", reason)
+
+    def _wait_reason(self) -> str | None:
+        """Why no worker is ready, unless failed starts have told that."""
+        if not self._members or any(e.is_ready or e.failed_starts for e in self._members):
+            return None
+        if any(each.is_loading for each in self._members):
+            return "No worker is ready yet: the oracle is still being loaded or set up."
+        if self._is_rationed():
+            return "No worker has a node: waiting for the cluster to have room."
+        return None

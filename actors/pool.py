@@ -34,7 +34,8 @@ class OraclePool:
             the pool follows the nodes, and asks the autoscaler for as many as it has points.
         resources: The `cpus`, `gpus`, `memory` and custom resources of one evaluation, as a dict.
             A list of dicts makes a group of workers for each, which may give its `workers`.
-        timeout: How long one attempt may take, in seconds or as text such as "2h".
+        timeout: How long one attempt may take, in seconds or as text such as "2h". The
+            oracle's set-up gets as long, and a minute at least.
         retries: How often a point is tried again after an error, a crash or a timeout.
         logs: The folder in which a `Command`'s logs are kept, by the id of each evaluation.
         address: A Ray cluster to join. By default a Ray that is already in use, else the one in

@@ -30,6 +30,8 @@ log = logging.getLogger("leadline")
 TRUSTED_SECONDS = 0.5
 # For a `Command` to end its program and send the logs, before its actor is ended.
 COMMAND_GRACE_SECONDS = 30
+# A short timeout is meant for short runs, which a far longer set-up may serve.
+LEAST_SET_UP_SECONDS = 60
 # A machine that shuts down ends its programs a moment before it ends its node.
 SHUTDOWN_SECONDS = 2
 NODE_ANSWER_SECONDS = 120
@@ -39,16 +41,22 @@ class OracleActor:
     def whereabouts(self) -> tuple[str, str]:
         return ray.get_runtime_context().get_node_id(), socket.gethostname()
 
-    def load(self, parcel: Parcel[Oracle], resources: Resources) -> str | bool:
-        """Set the oracle up. Returns why that failed, or else whether it needs closing."""
+    def load(self, parcel: Parcel[Oracle], resources: Resources) -> str | None:
+        """Fetch the oracle, and import what it needs. Returns why that failed, if it did."""
         confine(resources)
         self._family, self._parcel = adopt_descendants(), parcel
         try:
-            self._session = Session(parcel.open())
-        except LeadlineError as error:
-            return str(error)
+            self._oracle = parcel.open()
         except (Exception, SystemExit) as error:
-            return f"The oracle cannot be loaded in a worker:\n{describe_error(error)}"
+            return _describe_failed_start(error)
+        return None
+
+    def set_up(self) -> str | bool:
+        """Returns why that failed, or else whether the oracle needs closing."""
+        try:
+            self._session = Session(self._oracle)
+        except (Exception, SystemExit) as error:
+            return _describe_failed_start(error)
         return self._session.needs_closing
 
     def attempt(self, point: Point, timeout: float | None) -> Attempt:
@@ -119,6 +127,7 @@ class Worker:
             try:
                 self.node, host = await actor.whereabouts.remote()
                 answer = await actor.load.remote(self._charter.parcel, self.resources)
+                answer = answer or await self._set_up()
             except RayError as error:
                 node = self.node
                 self.stop()
@@ -182,6 +191,17 @@ class Worker:
             ray.kill(self._actor)
         self._actor, self.node, self.is_ready = None, None, False
 
+    async def _set_up(self) -> str | bool:
+        timeout = self._charter.timeout
+        limit = timeout and max(timeout, LEAST_SET_UP_SECONDS)
+        try:
+            return await self._in_time(self._actor.set_up.remote(), limit)
+        except TimeoutError:
+            return (
+                f"The oracle's set-up did not end within {limit:g} s. "
+                "If it needs longer, raise timeout, which covers it too."
+            )
+
     async def _leave(self, seconds: float | None) -> None:
         try:
             if seconds and self._actor:
@@ -220,6 +240,12 @@ async def _is_gone(node: str) -> bool:
     except (RayError, TimeoutError):
         return True
     return False
+
+
+def _describe_failed_start(error: BaseException) -> str:
+    if isinstance(error, LeadlineError):
+        return str(error)
+    return f"The oracle cannot be loaded in a worker:\n{describe_error(error)}"
 
 
 def _describe_death(error: RayError) -> str:

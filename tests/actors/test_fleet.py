@@ -80,3 +80,8 @@ def test_each_long_wait_for_a_node_is_explained_once(simulate, caplog):
 
     simulate(1, start, lose_the_node)
     assert caplog.text.count("waiting for the cluster to have room") == 2
+
+
+def test_a_long_set_up_is_mentioned_once(simulate, caplog):
+    simulate(3, lambda worker: set_up(worker, 900, works=True))
+    assert caplog.text.count("still being loaded or set up") == len(caplog.records) == 1

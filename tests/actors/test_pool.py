@@ -95,6 +95,19 @@ def test_an_oracle_that_cannot_be_loaded_shows_why():
         outcomes(Fragile(), [{"x": 1}], workers=1)
 
 
+def test_the_timeout_ends_a_set_up_that_hangs(monkeypatch):
+    class Hanging:
+        def __init__(self):
+            time.sleep(600)
+
+        def __call__(self, x):
+            return x
+
+    monkeypatch.setattr("leadline.actors.worker.LEAST_SET_UP_SECONDS", 0.2)
+    with pytest.raises(ll.OracleError, match=r"set-up did not end within 0\.2 s"):
+        outcomes(Hanging, [{"x": 1}], workers=1, timeout=0.1)
+
+
 def test_a_class_is_set_up_once_in_a_worker_and_closed_at_the_end():
     class Solver:
         def __init__(self, scale):
