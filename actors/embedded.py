@@ -3,14 +3,20 @@
 import contextlib
 import logging
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import psutil
 import ray
 from ray._private import ray_constants
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
+from ray._private.worker import print_to_stdstream
+from ray._raylet import AuthenticationTokenLoader
 
 from leadline.actors.janitor import janitor
 
@@ -29,6 +35,8 @@ MAX_TEMPORARY_PATH = 22
 # Ray starts one process per CPU in advance. Embedded actors reserve none, so more is no use.
 MAX_DECLARED_CPUS = 16
 OBJECT_STORE_BYTES = 512 * 2**20
+# Ray takes many more workers than cores for a mistake, and says so again and again.
+NEEDLESS_WARNING = "worker processes have been started on node"
 
 
 @contextlib.contextmanager
@@ -41,6 +49,8 @@ def embedded_ray(cores: int) -> Iterator[None]:
         # Ray would point this at its own debugger for good.
         _environment({"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}),
         mock.patch.multiple(ray_constants, **CONSTANTS),  # type: ignore[call-overload]
+        mock.patch.object(ray._private.worker, "print_to_stdstream", _print_unless_needless),
+        _token_in(folder),
         contextlib.ExitStack() as afterwards,
     ):
         try:
@@ -52,8 +62,12 @@ def embedded_ray(cores: int) -> Iterator[None]:
 
 
 def _start(cores: int, folder: str) -> None:
-    # The API server asks the clouds' metadata addresses whatever the settings say.
-    with _environment(ENVIRONMENT), mock.patch.object(Node, "start_api_server"):
+    with (
+        _environment(ENVIRONMENT),
+        # The API server asks the clouds' metadata addresses whatever the settings say.
+        mock.patch.object(Node, "start_api_server"),
+        mock.patch.object(Node, "start_monitor"),  # There is nothing to scale.
+    ):
         ray.init(
             address="local",
             num_cpus=min(cores, MAX_DECLARED_CPUS),
@@ -64,6 +78,33 @@ def _start(cores: int, folder: str) -> None:
             _node_ip_address="127.0.0.1",
             _temp_dir=folder,
         )
+
+
+def _print_unless_needless(message: dict[str, Any], ignore_prefix: bool) -> None:
+    if not (message.get("pid") == "raylet" and NEEDLESS_WARNING in "".join(message["lines"])):
+        print_to_stdstream(message, ignore_prefix)
+
+
+def _token_in(folder: str) -> contextlib.AbstractContextManager[None]:
+    """For a user who has no token, Ray would leave one in the home folder, or fail to."""
+    loader = AuthenticationTokenLoader.instance()
+    loader.reset_cache()
+    if loader.has_token(ignore_auth_mode=True):
+        return contextlib.nullcontext()
+    file = Path(folder, "auth_token")
+    file.touch(0o600)
+    file.write_text(secrets.token_hex(32))
+    ray._private.worker.ensure_token_if_auth_enabled = _ensure_token_afresh
+    return _environment({"RAY_AUTH_TOKEN_PATH": str(file)})
+
+
+def _ensure_token_afresh(*arguments: Any, **options: Any) -> None:
+    """Has the next `ray.init` forget a private token.
+
+    That cannot be done at the shutdown: a thread that is still ending would abort without one.
+    """
+    AuthenticationTokenLoader.instance().reset_cache()
+    ensure_token_if_auth_enabled(*arguments, **options)
 
 
 def _agents() -> list[int]:

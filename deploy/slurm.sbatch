@@ -18,7 +18,15 @@ export PATH=$HOME/.leadline/venv/bin:$PATH
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token LEADLINE_SCRATCH=/tmp/leadline-job-$SLURM_JOB_ID
 mkdir -p "$LEADLINE_SCRATCH" && chmod 700 "$LEADLINE_SCRATCH"
-trap 'jobs -p | xargs --no-run-if-empty kill || true; leadline-node stop head' EXIT
+
+clear_up() {
+  set +e
+  # This reaches the workers only. A signal to srun would kill them before they had cleared up.
+  scancel --signal=TERM "$SLURM_JOB_ID" && wait
+  leadline-node stop head
+  rm -rf "$LEADLINE_SCRATCH"
+}
+trap clear_up EXIT
 
 # Without this file in its home, the head would ask the clouds' metadata addresses where it is.
 # It runs no evaluations, so oracles keep your real home.
@@ -32,11 +40,20 @@ export RAY_ADDRESS
 limits=(--num-cpus="$SLURM_CPUS_PER_TASK" --object-store-memory=2000000000)
 megabytes=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_PER_TASK))}
 ((megabytes == 0)) || limits+=(--memory=$((megabytes * 2 ** 20)))
+# On the head's node, the folder is the head's to remove.
 # shellcheck disable=SC2016
+worker='
+  clear_up() {
+    kill $! 2>/dev/null && wait
+    [[ -e $LEADLINE_SCRATCH/head.pid ]] || rm -rf "$LEADLINE_SCRATCH"
+  }
+  trap clear_up EXIT
+  leadline-node run worker --num-gpus="${SLURM_GPUS_ON_NODE:-0}" "$@" &
+  wait $!
+'
 srun --export=ALL --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
   --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 --wait=0 \
-  bash -c 'exec leadline-node run worker --num-gpus="${SLURM_GPUS_ON_NODE:-0}" "$@"' worker \
-  --address="$RAY_ADDRESS" "${limits[@]}" &
+  bash -c "$worker" worker --address="$RAY_ADDRESS" "${limits[@]}" &
 
 python - "$SLURM_JOB_NUM_NODES" <<'PYTHON'
 import sys, time, ray

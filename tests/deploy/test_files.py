@@ -28,6 +28,12 @@ echo $$ >>pids
 echo "Ray runtime started."
 exec sleep 100
 """
+# Its one task is as if on another node, which has a folder of its own.
+SRUN = """#!/bin/bash
+while [[ $1 == --* ]]; do shift; done
+echo $$ >step
+LEADLINE_SCRATCH=$LEADLINE_SCRATCH-elsewhere exec "$@"
+"""
 
 
 def launcher(name):
@@ -49,7 +55,8 @@ def shell(tmp_path):
     programs = {
         "ray": RAY,
         "leadline-node": (DEPLOY / "node.sh").read_text(),
-        "srun": '#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\nexec "$@"',
+        "srun": SRUN,
+        "scancel": '#!/bin/bash\n[[ $1 == --signal=TERM ]] && kill "$(<step)"',
     }
     for name, text in programs.items():
         (folder / name).write_text(text)
@@ -125,11 +132,16 @@ def test_the_slurm_script_keeps_to_its_allocation_and_clears_up(shell, tmp_path)
     job = "SLURM_JOB_ID=7 SLURM_JOB_NUM_NODES=1 SLURM_CPUS_PER_TASK=3 SLURM_MEM_PER_CPU=1024"
     script = (DEPLOY / "slurm.sbatch").read_text().replace("/tmp/", f"{tmp_path}/")
     Path("job").write_text(script)
-    done = shell(f"""{job} bash job sh -c 'echo "$RAY_ADDRESS ${{#RAY_AUTH_TOKEN}}"; exit 3'""")
+    command = 'ls -d lead*/ray_boot* lead*; echo "$RAY_ADDRESS ${#RAY_AUTH_TOKEN}"'
+    done = shell(f"{job} bash job sh -c '{command}; exit 3'")
     assert (done.returncode, done.stdout.splitlines()[-1]) == (3, "head:1234 64"), done.stderr
     wait_until(lambda: not processes_in("pids"), seconds=20)
     head, worker = lines_of("calls")
-    assert Path(head.split()[3], "ray_bootstrap_config.yaml").exists()
+    assert head.split()[3] == str(tmp_path / "leadline-job-7")
+    assert {"leadline-job-7/ray_bootstrap_config.yaml", "leadline-job-7-elsewhere"} < set(
+        done.stdout.split()
+    )
+    assert not list(Path().glob("leadline-job-*"))
     assert options_in(head)["num_cpus"] == 0
     assert worker.split()[3] == str(tmp_path)
     expected = {"address": "head:1234", "num_cpus": 3, "num_gpus": 0, "memory": 3 * 2**30}
