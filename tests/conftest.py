@@ -1,12 +1,21 @@
+import compileall
 import os
 
 import drivers
 import pytest
 
+import leadline
+
 # Small matrices gain nothing from threads, and two test processes share two cores.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")
 os.environ.pop("RAY_ADDRESS", None)
+
+
+def pytest_sessionstart():
+    """Where Python is told to write no caches, each of hundreds of processes would compile it."""
+    for folder, _, _ in os.walk(leadline.__path__[0], followlinks=True):
+        compileall.compile_dir(folder, maxlevels=0, quiet=2)
 
 
 @pytest.fixture(autouse=True)
@@ -42,3 +51,11 @@ def shared_ray(tmp_path_factory):
         patch.undo()
         yield
         runner.run(connection.__aexit__(None, None, None))
+
+
+@pytest.fixture
+def local_planning(monkeypatch):
+    """Real workers, but no strategy and surrogate actors, which would each import torch anew."""
+    from simulation import LocalPlanning
+
+    monkeypatch.setattr("leadline.launch.Planning", LocalPlanning)

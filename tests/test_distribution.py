@@ -46,7 +46,7 @@ def test_installs_from_a_wheel_and_from_git_run_a_script_named_runner():
         import leadline as ll
         from problem import simulate
 
-        result = ll.Campaign({"x": (0, 2)}, simulate, budget=12, workers=2).run()
+        result = ll.Campaign({"x": (0, 2)}, simulate, budget=12, workers=1).run()
         print(ll.__file__, f"{result.predict([1.5])[0]:.2f}")
     """
     environment = os.environ | {"PYTHONPATH": str(Path("from-wheel").absolute())}

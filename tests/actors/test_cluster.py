@@ -37,7 +37,9 @@ def test_two_embedded_rays_are_silent_independent_and_gone_afterwards(tmp_path):
     plain = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     long_folder = tmp_path / ("t" * 150)
     long_folder.mkdir()
-    one = start(POOL, "one", name="one.py", env=plain | {"TMPDIR": str(long_folder)})
+    Path("home").mkdir()
+    newcomer = {"TMPDIR": str(long_folder), "HOME": str(tmp_path / "home")}
+    one = start(POOL, "one", name="one.py", env=plain | newcomer)
     two = start(POOL, "two", name="two.py", env=plain)
     wait_until(lambda: Path("one.running").exists() and Path("two.running").exists())
 
@@ -51,29 +53,12 @@ def test_two_embedded_rays_are_silent_independent_and_gone_afterwards(tmp_path):
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     words = [word for each in family for word in each.cmdline()]
     folder = next(word for word in words if word.startswith("--temp_dir=")).partition("=")[2]
+    assert Path(folder, "auth_token").stat().st_mode & 0o77 == 0
 
     Path("one.go").touch()
     assert "{'value': 1.0}" in finish(one, "one.py")
     wait_until(lambda: all(map(is_gone, family)), seconds=20)
     assert not Path(folder).exists()
+    assert not list(Path("home").iterdir())
     Path("two.go").touch()
     assert "{'value': 1.0}" in finish(two, "two.py")
-
-
-def test_the_callers_ray_is_used_and_left_running():
-    script = """
-        import ray
-        import leadline as ll
-        from leadline.actors.embedded import embedded_ray
-
-        def oracle(x):
-            return float(ray.get_runtime_context().get_node_id() == NODE)
-
-        with embedded_ray(cores=2):
-            NODE = ray.get_runtime_context().get_node_id()
-            result = ll.Campaign({"x": (0, 1)}, oracle, budget=8, workers=4, strategy="sobol").run()
-            assert list(result.data["value"]) == [1] * 8
-            assert ray.get(ray.remote(num_cpus=2)(lambda: 7).remote(), timeout=60) == 7
-            print("still running")
-    """
-    assert "still running" in finish(start(script))

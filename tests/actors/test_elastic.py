@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 CPU, GPU = {"CPU": 1}, {"CPU": 1, "GPU": 1}
 
 
-def test_a_campaign_follows_three_nodes_and_shares_them():
+def test_campaigns_and_pools_follow_the_callers_nodes_share_them_and_outlast_their_loss():
     finish(start(Path(__file__).with_name("three_nodes.py").read_text(), env=with_support()))
 
 

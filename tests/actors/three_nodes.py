@@ -1,15 +1,22 @@
-"""A driver for test_elastic.py. The head has no cores, and each further node has one."""
+"""A driver for test_elastic.py. The head has no cores, and each further node has one.
+
+The Ray is the caller's, so each part also shows that the one before has left it running.
+"""
 
 import asyncio
+import contextlib
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import ray
 from drivers import lines_of, wait_until
 from nodes import add_node, demand, lose
 
 import leadline as ll
+from leadline.actors import fleet
 from leadline.actors.embedded import embedded_ray
 from leadline.journal import read_history
 from leadline.status import status_of
@@ -90,9 +97,48 @@ async def share_the_nodes():
             await asyncio.wait(tasks)
 
 
+async def lose_the_node_of_a_command():
+    Path("deck").write_text("x = {{x}}")
+    Path("mesh").write_text("coarse mesh")
+    line = f"mkdir {Path.cwd()}/first && sleep 600; cat deck mesh; exit 1"
+    command = ll.Command(line, shell=True, templates="deck", files="mesh")
+    os.remove("deck"), os.remove("mesh")
+    node = add_node(1, far=1)
+    async with ll.OraclePool(command, resources={"far": 1}, logs="logs") as pool:
+        running = asyncio.create_task(pool.submit({"x": 0.5}))
+        await asyncio.to_thread(wait_until, Path("first").exists)
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                ends = {each.laddr.ip for each in process.net_connections()}
+                assert ends <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}, ends
+        node.kill_all_processes(check_alive=False)
+        node = add_node(1, far=1)
+        evaluation = await running
+    lose(node)
+    assert "exited with code 1." in evaluation.failure
+    assert "Tried" not in evaluation.failure
+    assert lines_of(f"logs/{evaluation.id}/stdout.log") == ["x = 0.5coarse mesh"]
+
+
+async def share_one_cpu():
+    async with ll.OraclePool(lambda x: x, 1) as first:
+        await first.submit({"x": 1})
+        async with ll.OraclePool(lambda x: x, 1) as second:
+            waiting = asyncio.create_task(second.submit({"x": 2}))
+            while not waiting.done():
+                busy = asyncio.create_task(first.submit({"x": 1}))
+                await asyncio.wait([busy, waiting], return_when="FIRST_COMPLETED")
+                await asyncio.sleep(0.05)
+        assert (await busy).outputs
+        assert waiting.result().outputs
+
+
+fleet.POLL_SECONDS = 0.5
 with embedded_ray(cores=0), ThreadPoolExecutor() as thread:
     nodes = follow_the_nodes(thread)
     asyncio.run(share_the_nodes())
     wait_until(lambda: demand() == 0 and free_cores() == 2)
-    for node in nodes:
-        lose(node)
+    nodes[0].kill_all_processes(check_alive=False)
+    asyncio.run(share_one_cpu())
+    asyncio.run(lose_the_node_of_a_command())
+    lose(nodes[1])

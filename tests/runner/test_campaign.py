@@ -50,6 +50,7 @@ def test_the_smallest_campaign_gets_a_folder_and_says_where(capfd):
     assert ll.load(result.path).predict([0.17]) == result.data["value"][0]
 
 
+@pytest.mark.usefixtures("local_planning")
 def test_a_stream_yields_what_is_on_disk_and_can_be_left_and_taken_up_again():
     async def main():
         streamed, seen = campaign(budget=400, path=None), []
@@ -69,6 +70,7 @@ def test_a_stream_yields_what_is_on_disk_and_can_be_left_and_taken_up_again():
     assert set(map(repr, seen)) < set(map(repr, finished.evaluations))
 
 
+@pytest.mark.usefixtures("local_planning")
 def test_an_oracle_that_always_raises_stops_early_and_can_be_mended():
     with pytest.raises(ll.OracleError, match=r"(?s)Traceback.*KeyError: 'mesh'"):
         campaign(lambda x, y: {}["mesh"], budget=12).run()
@@ -77,6 +79,16 @@ def test_an_oracle_that_always_raises_stops_early_and_can_be_mended():
     assert list(campaign(budget=12).run().data["status"]) == ["ok"] * 12
 
 
+def test_an_oracle_that_forgets_to_return_costs_no_run():
+    def oracle(x, y):
+        Path("ran").touch()
+
+    with pytest.raises(ll.OracleError, match="no `return`"):
+        campaign(oracle).run()
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.usefixtures("local_planning")
 def test_a_changed_oracle_is_never_mixed_in_silently():
     first = campaign(lambda x, y: {"lift": x if x > 0.3 else math.nan}).run()
     journal = Path("run/journal.jsonl").read_bytes()
@@ -94,6 +106,7 @@ def test_a_changed_oracle_is_never_mixed_in_silently():
     assert set(first.data["x"]) < set(mended.data["x"])
 
 
+@pytest.mark.usefixtures("local_planning")
 def test_earlier_data_costs_no_budget_and_its_outputs_follow_the_oracle():
     rows = [{"x": k / 4, "y": 0.5, "lift": k / 4, "hours": k + 0.5} for k in range(5)]
     options = {"data": rows, "budget": 3, "surrogate": "stationary-gp"}
@@ -105,6 +118,7 @@ def test_earlier_data_costs_no_budget_and_its_outputs_follow_the_oracle():
         campaign(lambda x, y: 1 / 0, path="broken", **options).run()
 
 
+@pytest.mark.usefixtures("local_planning")
 def test_an_outage_and_an_input_that_kills_its_worker_leave_one_failure():
     def oracle(i):
         if i == 0:

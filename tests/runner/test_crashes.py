@@ -3,13 +3,13 @@
 import os
 import resource
 import signal
+import textwrap
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from drivers import (
     family_of,
-    finish,
     is_gone,
     lines_of,
     processes_in,
@@ -19,6 +19,8 @@ from drivers import (
 )
 
 import leadline as ll
+
+pytestmark = pytest.mark.usefixtures("shared_ray", "local_planning")
 
 # Each run logs its start, and waits for as long as the file `hold` exists.
 DRIVER = """
@@ -37,9 +39,13 @@ DRIVER = """
             time.sleep(0.02)
         return x * y
 
-    sys.tracebacklimit = 0
-    ll.Campaign({"x": (0, 1), "y": (0, 1)}, oracle, budget=60, workers=3, path="run",
-                strategy=sys.argv[1]).run()
+    def run(strategy):
+        ll.Campaign({"x": (0, 1), "y": (0, 1)}, oracle, budget=60, workers=3, path="run",
+                    strategy=strategy, surrogate="stationary-gp").run()
+
+    if sys.argv[0] == "driver.py":
+        sys.tracebacklimit = 0
+        run(sys.argv[1])
 """
 
 
@@ -47,11 +53,23 @@ def recorded():
     return [repr(each.point["x"]) for each in ll.load("run").evaluations]
 
 
-def start_and_hold(strategy="sobol"):
+def log():
+    return Path("driver.py.log").read_text()
+
+
+def finish_here(strategy):
+    """The same campaign, on the Ray that is up already."""
+    names = {"__name__": "__main__"}
+    exec(textwrap.dedent(DRIVER), names)
+    names["run"](strategy)
+
+
+def start_and_hold():
     """A driver with at least some new results, and three evaluations that will not finish."""
     Path("hold").unlink(missing_ok=True)
     before = len(lines_of("calls"))
-    driver = start(DRIVER, strategy)
+    Path("driver.py.log").write_text("")
+    driver = start(DRIVER, "sobol")
     wait_until(lambda: len(lines_of("calls")) > before + 4)
     Path("hold").touch()
 
@@ -78,17 +96,18 @@ def test_sigkill_loses_nothing_repeats_nothing_and_leaves_nothing():
         wait_until(lambda: not processes_in("pids"), seconds=30)
         survivors = recorded()
         in_flight.update(repr(point["x"]) for point in ll.load("run").pending)
-    finish(start(DRIVER, "auto"))
+    finish_here("auto")
     assert recorded()[: len(survivors)] == survivors
     assert len(ll.load("run").data.drop_duplicates(["x", "y"])) == len(recorded()) == 60
     assert set(in_flight) <= set(recorded())
     assert not Counter(lines_of("calls")) - Counter(recorded()) - in_flight
 
 
-def test_ctrl_c_drains_and_a_second_one_or_sigterm_stops_at_once():
+def test_ctrl_c_drains_a_second_one_or_sigterm_stops_at_once_and_so_does_a_full_disk():
+    """One campaign goes through them all, so each start is also a resume from the last."""
     driver = start_and_hold()
     os.killpg(driver.pid, signal.SIGINT)
-    wait_until(lambda: "Waiting for 3" in Path("driver.py.log").read_text())
+    wait_until(lambda: "Waiting for 3" in log())
     assert driver.poll() is None
     Path("hold").unlink()
     assert driver.wait(60) == -signal.SIGINT
@@ -96,35 +115,23 @@ def test_ctrl_c_drains_and_a_second_one_or_sigterm_stops_at_once():
 
     for signals in ([signal.SIGINT, signal.SIGINT], [signal.SIGTERM]):
         driver = start_and_hold()
-        family, waits = family_of(driver), Path("driver.py.log").read_text().count("Waiting")
+        family = family_of(driver)
         for number in signals:
             driver.send_signal(number)
-            wait_until(
-                lambda driver=driver, waits=waits: (
-                    driver.poll() is not None
-                    or Path("driver.py.log").read_text().count("Waiting") > waits
-                )
-            )
+            wait_until(lambda driver=driver: driver.poll() is not None or "Waiting" in log())
         assert driver.wait(60) == -signals[-1]
         wait_until(lambda family=family: all(map(is_gone, family)))
         assert (ll.load("run").stop_reason, len(ll.load("run").pending)) == ("interrupted", 3)
 
-    Path("hold").unlink()
-    finish(start(DRIVER, "sobol"))
-    assert len(set(recorded())) == 60
-    assert "failed" not in set(ll.load("run").data["status"])
-
-
-def test_a_full_disk_stops_the_campaign_which_resumes_when_there_is_room():
     driver = start_and_hold()
     size = Path("run/journal.jsonl").stat().st_size + 50
     resource.prlimit(driver.pid, resource.RLIMIT_FSIZE, (size, size))
-    Path("driver.py.log").write_text("")
     before = recorded()
     Path("hold").unlink()
     assert driver.wait(60) == 1
     assert recorded() == before
-    assert "Make room on its disk" in Path("driver.py.log").read_text()
+    assert "Make room on its disk" in log()
 
-    finish(start(DRIVER, "sobol"))
+    finish_here("sobol")
     assert len(set(recorded())) == 60
+    assert "failed" not in set(ll.load("run").data["status"])

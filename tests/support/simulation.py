@@ -1,6 +1,7 @@
 """The real coordinator and planner, with workers and a clock that are only simulated."""
 
 import asyncio
+import contextlib
 import copy
 import dataclasses
 import selectors
@@ -42,6 +43,24 @@ class JumpingLoop(asyncio.SelectorEventLoop):
 
     def time(self):
         return self.now
+
+
+class LocalPlanning(contextlib.nullcontext):
+    """Takes the place of `Planning`, in this process."""
+
+    def __init__(self, parcel, past, *placement):
+        super().__init__(self)
+        self.parcel = parcel
+        self.restart(past)
+
+    def restart(self, past):
+        self.planner = Planner(self.parcel.open(), past)
+
+    async def step(self, news):
+        return copy.deepcopy(step(self.planner, news))
+
+    async def fit(self, request):
+        return request.run()
 
 
 class Simulation:
