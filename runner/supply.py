@@ -61,6 +61,16 @@ class Supply:
         self._fitting: asyncio.Future[Any] | None = None
         self._forget_plans()
 
+    def _forget_plans(self) -> None:
+        self._events.drop(self._stepping)
+        self.ending: StopReason | None = None
+        self.settled = False
+        self._ready: deque[Point] = deque()
+        self._news = News()
+        self._sent: News | None = None  # What the planner is working on.
+        self._plan: Plan | None = None
+        self._short = False  # The planner gave fewer points than were wanted.
+
     @property
     def is_exhausted(self) -> bool:
         return bool(self._plan and self._plan.exhausted) and not (self._ready or self.reruns)
@@ -115,16 +125,6 @@ class Supply:
     def _rebuild_planner(self) -> None:
         self._forget_plans()
         self._planning.restart(past_of(self._history))
-
-    def _forget_plans(self) -> None:
-        self._events.drop(self._stepping)
-        self.ending: StopReason | None = None
-        self.settled = False
-        self._ready: deque[Point] = deque()
-        self._news = News()
-        self._sent: News | None = None  # What the planner is working on.
-        self._plan: Plan | None = None
-        self._short = False  # The planner gave fewer points than were wanted.
 
     def _on_plan(self, plan: Plan | None) -> None:
         if plan is None:
