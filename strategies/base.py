@@ -11,6 +11,7 @@ from leadline.problem.goals import Goal
 from leadline.problem.observations import Observations
 from leadline.problem.space import Space
 from leadline.strategies.allowed import AllowedSet
+from leadline.strategies.levels.assessment import Assessment
 from leadline.strategies.survey import Survey
 from leadline.surrogates.regressors import Regressor, Trained, describe
 
@@ -27,6 +28,7 @@ class Situation:
         survey: Returns the candidate points, with the models' view of them.
         allowed: Draws allowed points, and moves others onto the user's candidates.
         trained: The latest copies of `Strategy.regressors`, by key and then by output.
+        assessment: For a `LevelSet` goal, returns how the labels of the survey's candidates stand.
     """
 
     space: Space
@@ -41,6 +43,7 @@ class Situation:
     survey: Callable[[], Survey]
     allowed: AllowedSet
     trained: Mapping[str, dict[str, Trained]]
+    assessment: Callable[[], Assessment]
 
 
 class Strategy(ABC):

@@ -12,6 +12,7 @@ from leadline.problem.verdict import Verdict
 from leadline.strategies.accuracy import AccuracyJudge
 from leadline.strategies.base import Situation, Strategy
 from leadline.strategies.ledger import Ledger, keys_of
+from leadline.strategies.levels.assessment import Assessment
 from leadline.strategies.levels.judge import LevelJudge
 from leadline.strategies.models import Models
 from leadline.strategies.quadrature import refined
@@ -144,7 +145,12 @@ class Pursuit:
             self._current_survey,
             self._allowed,
             self._models.trained,
+            self._assessment,
         )
+
+    def _assessment(self) -> Assessment:
+        assert isinstance(self._judge, LevelJudge)
+        return self._judge.assessment(self.outputs[0])
 
     def _new_judge(self, past: Verdict) -> Judge:
         goal, judging = self.goal, (self.settings, self._models, self._ledger, past)

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from leadline.problem.errors import positive_number
 from leadline.problem.goals import LevelSet
 from leadline.strategies.base import Situation, Strategy
-from leadline.strategies.levels.assessment import Assessment, margin_of
+from leadline.strategies.levels.assessment import Assessment
 from leadline.strategies.levels.probabilities import confidence_of
 from leadline.strategies.schedules import position
 from leadline.strategies.survey import Survey
@@ -37,10 +37,9 @@ class LevelStrategy(Strategy):
         """One number for each candidate."""
 
     def propose(self, situation: Situation, count: int) -> np.ndarray:
-        goal, survey, output = situation.goal, situation.survey(), situation.outputs[0]
+        goal, survey = situation.goal, situation.survey()
         assert isinstance(goal, LevelSet)
-        margin = margin_of(goal, survey, output, int(situation.allowed.size))
-        assessment = Assessment(goal, survey, output, margin, pending=True)
+        assessment = situation.assessment().counting_on(situation.pending)
         if len(repeat := _telling_repeat(situation, survey, assessment)):
             self.repeats = True
             return repeat

@@ -1,5 +1,6 @@
 """What the surrogate and the results say about the side of each candidate."""
 
+import copy
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -54,8 +55,7 @@ def _slope_at(goal: LevelSet, model: "GaussianProcess") -> float:
 class Assessment:
     """A survey's candidates. Means, deviations and levels are on the model's scale, made to rise.
 
-    Args:
-        pending: Whether to count on the pending points, as a strategy may and a certificate not.
+    It rests on finished results only, as a certificate must.
 
     Attributes:
         runs: (m,) how many values each candidate has given, and `tries` how often it was run.
@@ -63,10 +63,9 @@ class Assessment:
         risk: (m,) the probability that the label is wrong.
     """
 
-    def __init__(
-        self, goal: LevelSet, survey: Survey, output: str, margin: float, pending: bool = False
-    ) -> None:
-        self.outlook = outlook = survey.outlooks(pending)[output]
+    def __init__(self, goal: LevelSet, survey: Survey, output: str, margin: float) -> None:
+        self.outlook = outlook = survey.outlooks(pending=False)[output]
+        self.margin, self._survey = margin, survey
         transform, observations = outlook.transform, survey.observations
         self._sign, size = transform.direction, len(survey.candidates)
         candidates, results = survey.matches(observations.x)
@@ -74,28 +73,33 @@ class Assessment:
         given = np.isfinite(values)
         self.tries = np.bincount(candidates, minlength=size)
         self.runs = np.bincount(candidates[given], minlength=size)
-        self._freedom = np.full(size, float(FREEDOM))
         self.levels = goal.threshold + margin * np.array([-1.0, 0, 1])
         if transform.is_constant:
-            self.mean, self.deviation = np.full(size, transform.centre), np.zeros(size)
+            self.mean = np.full(size, transform.centre)
             # Laplace's rule of succession is all that can be said for the next value.
             unknown = np.full(size, 1 / (2 + observations.gave(output).sum()))
         else:
-            self.mean, self.deviation = self._sign * outlook.mean, outlook.doubt(pending)
-            self.levels = self._on_scale(self.levels)
-            level, width = (
-                self._sign * self.levels[1],
-                margin / (_slope_at(goal, outlook.model) or 1),
+            self.mean, self.levels = self._sign * outlook.mean, self._on_scale(self.levels)
+            width = margin / (_slope_at(goal, outlook.model) or 1)
+            self.scatter = Scatter(
+                observations, output, outlook.model, self._sign * self.levels[1], width
             )
-            self.scatter = Scatter(observations, output, outlook.model, level, width)
-            self._use_results(candidates[given], self._on_scale(values[given]), pending)
+            self._use_results(candidates[given], self._on_scale(values[given]))
             unknown = WRONG_SIDE * self._may_cross()
         chance = survey.chance(output)
         self.failed = (self.runs == 0) & ((self.tries > 0) | (chance == 0))
-        self.probabilities = Probabilities(self.mean, self.deviation, self.levels, self._freedom)
         doubtful = chance < SURELY_VALID * chance.max() - _bad_luck(observations, output)
-        risk = self.probabilities.risk + (self.runs == 0) * (unknown + doubtful * (1 - chance))
-        self.risk = np.where(self.failed, 0, np.minimum(risk, 1))
+        self._unmodelled_risk = (self.runs == 0) * (unknown + doubtful * (1 - chance))
+        self._weigh(pending=False)
+
+    def counting_on(self, pending: np.ndarray) -> "Assessment":
+        """The same with the doubt that will be left once the survey's `pending` points are in."""
+        self._survey.outlooks(pending=True)
+        if not len(pending):
+            return self
+        later = copy.copy(self)
+        later._weigh(pending=True)
+        return later
 
     @property
     def labels(self) -> np.ndarray:
@@ -115,34 +119,53 @@ class Assessment:
         scaled[covered] = self._sign * transform.forward(values[covered])
         return scaled
 
-    def _use_results(self, candidates: np.ndarray, values: np.ndarray, pending: bool) -> None:
+    def _use_results(self, candidates: np.ndarray, values: np.ndarray) -> None:
         """A candidate's own results hold whatever the GP makes of them."""
-        model, run, size = self.outlook.model, self.runs > 0, len(self.runs)
+        run, size = self.runs > 0, len(self.runs)
         means = np.bincount(candidates, values, size) / np.maximum(self.runs, 1)
-        if self.scatter.is_exact:
-            self.mean[run], self.deviation[run] = means[run], 0
-            return
-        if not self.scatter.is_measured:
-            self.deviation[run] = np.maximum(self.deviation[run], self.scatter.most)
-            return
-        runs, fitted = self.runs[run], model.fit.variance * model.fit.noise
-        is_all_noise = model.noise_share == 1
-        pooled = fitted * max(model.fit.twin_share, is_all_noise)
-        squares = np.bincount(candidates, (values - means[candidates]) ** 2, size)[run]
+        if self.scatter.is_measured:
+            self._squares = np.bincount(candidates, (values - means[candidates]) ** 2, size)[run]
+        if self.scatter.is_exact or (self.scatter.is_measured and not self._is_all_noise):
+            self.mean[run] = means[run]
+
+    @property
+    def _is_all_noise(self) -> bool:
+        """Otherwise the GP smooths over real detail."""
+        return self.outlook.model.noise_share == 1
+
+    def _weigh(self, pending: bool) -> None:
+        size, run = len(self.runs), self.runs > 0
+        deviation, freedom = np.zeros(size), np.full(size, float(FREEDOM))
+        if not self.outlook.transform.is_constant:
+            deviation = self.outlook.doubt(pending)
+            if self.scatter.is_exact:
+                deviation[run] = 0
+            elif self.scatter.is_measured:
+                deviation[run], freedom[run] = self._doubt_under_noise(deviation[run], pending)
+            else:
+                deviation[run] = np.maximum(deviation[run], self.scatter.most)
+        self.deviation = deviation
+        self.probabilities = Probabilities(self.mean, deviation, self.levels, freedom)
+        risk = self.probabilities.risk + self._unmodelled_risk
+        self.risk = np.where(self.failed, 0, np.minimum(risk, 1))
+
+    def _doubt_under_noise(self, doubt: np.ndarray, pending: bool) -> tuple[np.ndarray, np.ndarray]:
+        """For the candidates that gave values: a deviation, and its degrees of freedom."""
+        fit, run = self.outlook.model.fit, self.runs > 0
+        runs, fitted = self.runs[run], fit.variance * fit.noise
+        pooled = fitted * max(fit.twin_share, self._is_all_noise)
         # The noise may be stronger here than elsewhere, which the repeats here would show.
         freedom = POOLED_REPEATS + runs - 1
-        noise = (POOLED_REPEATS * pooled + squares) / freedom
-        if not is_all_noise:  # The GP smooths over real detail.
-            self.mean[run], self.deviation[run] = means[run], np.sqrt(noise / runs)
-            self._freedom[run] = freedom
-            return
+        noise = (POOLED_REPEATS * pooled + self._squares) / freedom
+        if not self._is_all_noise:
+            return np.sqrt(noise / runs), freedom
         # The share of the variance that is the noise of these runs, and no doubt of the model.
         own = np.minimum(self.outlook.plain_variance(False)[run] * runs / fitted, 1)
         sure = own * self.outlook.plain_variance(pending)[run] * noise / fitted
-        doubt = (1 - own) * self.deviation[run] ** 2
-        self.deviation[run] = np.sqrt(total := sure + doubt + 1e-300)
+        unsure = (1 - own) * doubt**2
+        total = sure + unsure + 1e-300
         # Satterthwaite 1946.
-        self._freedom[run] = 1 / ((sure / total) ** 2 / freedom + (doubt / total) ** 2 / FREEDOM)
+        return np.sqrt(total), 1 / ((sure / total) ** 2 / freedom + (unsure / total) ** 2 / FREEDOM)
 
 
 def _bad_luck(observations: Observations, output: str) -> float:

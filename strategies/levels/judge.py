@@ -47,10 +47,19 @@ class LevelJudge:
         self._x, self._since, self._survey = settings.allowed.listed, past.since, survey
         self._observations = models.observations
         self._other_risk = 0.0
-        self._verdict = Verdict(-1)
+        self.forget_models()
 
     def forget_models(self) -> None:
         self._verdict = Verdict(-1)
+        self._assessed: tuple[Survey, int, Assessment] | None = None
+
+    def assessment(self, output: str) -> Assessment:
+        """Of the planner's survey. The verdict and the strategy share one for each result."""
+        survey, count = self._survey(), len(self._observations)
+        if self._assessed is None or self._assessed[:2] != (survey, count):
+            margin = margin_of(self._goal, survey, output, len(self._x))
+            self._assessed = survey, count, Assessment(self._goal, survey, output, margin)
+        return self._assessed[2]
 
     def focus(self, outputs: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The candidates to follow, and the weights of the evenly spread ones that come first."""
@@ -84,8 +93,8 @@ class LevelJudge:
             self._since = None
             return Verdict(count, note=NO_MODEL)
         (output,), goal, survey = outputs, self._goal, self._survey()
-        margin = margin_of(goal, survey, output, len(self._x))
-        assessment = Assessment(goal, survey, output, margin)
+        assessment = self.assessment(output)
+        margin = assessment.margin
         confidence = confidence_of(float(assessment.risk.sum()) + self._other_risk)
         noise = noise_of(output, assessment.outlook, survey.weights_for(output))
         verdict = Verdict(count, noise=noise, confidence=confidence, margin=margin)
