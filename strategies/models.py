@@ -48,6 +48,7 @@ class FitRequest:
     trainings: Mapping[str, Training] = field(default_factory=dict)
 
     def run(self) -> Fit:
+        from leadline.strategies.reduction.sources import with_ridges
         from leadline.surrogates.surrogate import fit_snapshot
 
         observations, snapshot = self.observations, None
@@ -55,6 +56,8 @@ class FitRequest:
             snapshot = fit_snapshot(
                 observations, self.names, self.previous, self.recipes, self.forecasts
             )
+            if self.recipes:
+                snapshot = with_ridges(snapshot, observations, self.recipes)
             trained = {
                 key: {name: training.run(observations, name) for name in self.names}
                 for key, training in self.trainings.items()

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.goals import DIRECTION_METHODS, Reduction
 from leadline.problem.observations import Observations
 from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.models import Fit, FitRequest, Models
 from leadline.strategies.pursuit import Pursuit
-from leadline.strategies.reduction.sources import RidgeRequest
 from leadline.strategies.settings import Settings
 from leadline.strategies.stopping import Referee
 
@@ -79,14 +77,7 @@ class Planner:
 
     def fit_request(self, final: bool = False) -> FitRequest | None:
         with self.models.numerics():
-            request = self.models.request(final)
-        ridged = tuple(
-            name
-            for each in self.pursuits
-            if isinstance(each.goal, Reduction) and each.goal.method in DIRECTION_METHODS
-            for name in each.outputs
-        )
-        return RidgeRequest(**vars(request), ridged=ridged) if request and ridged else request
+            return self.models.request(final)
 
     @property
     def outputs(self) -> tuple[str, ...]:

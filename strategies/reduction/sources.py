@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from leadline.problem.goals import DIRECTION_METHODS, Reduction, goal_for
 from leadline.problem.observations import Observations
 from leadline.strategies.measures import root_mean_square, yardstick
-from leadline.strategies.models import Fit, FitRequest
 from leadline.strategies.reduction.functions import Code, Interpolant, Process
 from leadline.strategies.reduction.subject import Subject
 from leadline.strategies.stopping import LEAST_CROSS_VALIDATED, error_of
 from leadline.strategies.survey import Survey
 from leadline.surrogates.regressors import Trained
-from leadline.surrogates.snapshot import OutputFit, Ridge
+from leadline.surrogates.snapshot import OutputFit, Recipes, Ridge, Snapshot
 from leadline.surrogates.sparse.model import TELLING_CHECKS, GridModel
 from leadline.surrogates.transforms import transforms_for
 
@@ -103,20 +103,15 @@ def ridge_for(observations: Observations, name: str, fit: OutputFit) -> Ridge | 
     return fit_ridge(observations.x[given], values[given], fit.transform)
 
 
-@dataclasses.dataclass(frozen=True)
-class RidgeRequest(FitRequest):
-    """A fit that also gives a ridge to each of the outputs in `ridged`."""
-
-    ridged: tuple[str, ...] = ()
-
-    def run(self) -> Fit:
-        fit = super().run()
-        if fit.snapshot is None:
-            return fit
-        fits = {name: each for name, each in fit.snapshot.outputs.items() if name in self.ridged}
-        ridges = {name: ridge_for(self.observations, name, each) for name, each in fits.items()}
-        found = {name: ridge for name, ridge in ridges.items() if ridge}
-        return dataclasses.replace(fit, snapshot=dataclasses.replace(fit.snapshot, ridges=found))
+def with_ridges(snapshot: Snapshot, observations: Observations, recipes: Recipes) -> Snapshot:
+    """With a ridge for each output that is to be reduced to directions."""
+    ridges = {}
+    for name, fit in snapshot.outputs.items():
+        goal = goal_for(recipes.goal, name)
+        wanted = isinstance(goal, Reduction) and goal.method in DIRECTION_METHODS
+        if wanted and (ridge := ridge_for(observations, name, fit)):
+            ridges[name] = ridge
+    return dataclasses.replace(snapshot, ridges=ridges)
 
 
 def _process(
