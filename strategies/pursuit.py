@@ -11,12 +11,14 @@ from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
 from leadline.strategies.accuracy import AccuracyJudge
 from leadline.strategies.base import Situation, Strategy
+from leadline.strategies.failures import failures_of, has_failed
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.levels.assessment import Assessment
 from leadline.strategies.levels.judge import LevelJudge
 from leadline.strategies.models import Models
 from leadline.strategies.quadrature import refined
 from leadline.strategies.reduction.judges import ReductionJudge, SensitivityJudge
+from leadline.strategies.reduction.obstacles import suspect_region
 from leadline.strategies.sampling.grid_accuracy import GridJudge
 from leadline.strategies.sampling.sequences import Sobol
 from leadline.strategies.settings import Settings
@@ -30,6 +32,8 @@ OVERSHOOT = 0.08
 USED_SHARE = 0.2
 # How often in a row a strategy may propose nothing admissible before a point is chosen for it.
 TRIES = 8
+# While a failing region is suspected, one run in this many tests it.
+PROBE_EVERY = 2
 
 
 class Judge(Protocol):
@@ -116,6 +120,9 @@ class Pursuit:
         """Up to `count` points, which are pending from now on, for the sake of these outputs."""
         design_left = self.settings.initial - len(self._observations) - len(self._ledger.pending)
         strategy = self._strategy
+        may_probe = design_left <= 0 and not design_left % PROBE_EVERY and not strategy.exact_points
+        if may_probe and (probes := self._probes()):
+            return probes
         if strategy.adaptive and not strategy.exact_points and not self.is_adapting:
             strategy, count = self._design, min(count, design_left) if design_left > 0 else count
         points: list[Point] = []
@@ -147,6 +154,29 @@ class Pursuit:
             self._models.trained,
             self._assessment,
         )
+
+    def _probes(self) -> list[Point]:
+        """A pending run that tests a failing region, if the answer depends on there being one."""
+        depends = isinstance(self.goal, LevelSet | Sensitivity | Reduction)
+        lacking = [name for name in self.outputs if has_failed(self._observations, name)]
+        if not (depends and lacking and self._is_modelled()):
+            return []
+        survey, is_level = self._current_survey(), isinstance(self.goal, LevelSet)
+        assert survey.surrogate
+        for name in lacking:
+            failures = failures_of(survey.surrogate, name)
+            suspect = self._assessment().suspect if is_level else suspect_region(survey, name)
+            options = failures.probe(survey, suspect)
+            if not failures.is_region:
+                looks = failures.second_look(survey, self._ledger.pending, self.settings.initial)
+                options = np.vstack([looks, options])
+            options = self._allowed.snap(options)
+            if len(new := options[self._ledger.is_new(options)]):
+                return self._accept(new[:1], None)
+        return []
+
+    def _is_modelled(self) -> bool:
+        return self._models.cover(self.outputs)
 
     def _assessment(self) -> Assessment:
         assert isinstance(self._judge, LevelJudge)
@@ -197,7 +227,11 @@ class Pursuit:
             survey = self._current_survey()
             assert survey.surrogate
             chance = survey.surrogate.probability_valid(x[good])
-            good[good] = chance >= survey.least_chance() - 1e-9
+            is_worth = chance >= survey.least_chance() - 1e-9
+            if isinstance(self.goal, LevelSet) and not is_worth.all() and self._is_modelled():
+                candidates, rows = survey.matches(x[good])
+                is_worth[rows] |= self._assessment().unsafe[candidates]
+            good[good] = is_worth
         return good
 
     def _current_survey(self) -> Survey:

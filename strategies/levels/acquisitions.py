@@ -53,7 +53,10 @@ class LevelStrategy(Strategy):
         if (apart := worthwhile & survey.usable() & _apart_from_pending(situation, survey)).any():
             worthwhile = apart | (worthwhile & ~survey.unused)
         scores = np.where(worthwhile, self.score(assessment), -np.inf)
-        return survey.best(scores, again=self.repeats & (assessment.runs > 0))
+        also = self.repeats & (assessment.runs > 0)
+        if not (worthwhile & (survey.usable() | also)).any():  # No safer run is left to help.
+            also |= assessment.unsafe & survey.unused
+        return survey.best(scores, again=also)
 
 
 def _telling_repeat(situation: Situation, survey: Survey, assessment: Assessment) -> np.ndarray:

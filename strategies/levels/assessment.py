@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from leadline.problem.goals import LevelSet
-from leadline.problem.observations import Observations
+from leadline.strategies.failures import failures_of
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.levels.probabilities import Probabilities, noise_margin
 from leadline.strategies.levels.scatter import Scatter
 from leadline.strategies.measures import yardstick
-from leadline.strategies.survey import Survey
+from leadline.strategies.survey import BOLD, Survey
 
 if TYPE_CHECKING:
     from leadline.surrogates.gp import GaussianProcess
@@ -26,8 +25,8 @@ FREEDOM = 10
 POOLED_REPEATS = 20
 # A candidate that is less likely than this to give a value, beside the likeliest, has to be run.
 SURELY_VALID = 0.95
-# A failure whose nearest runs, this many, all gave values is bad luck and no sign of a region.
-LONE_FAILURE = 3
+# Runs that fail at random make that chance dip, by up to this many times their share.
+LUCKLESS_DIP = 4
 # The risk of a candidate that no result shields from a jump. It is enough to have it run.
 WRONG_SIDE = 0.2
 SCAN_ENTRIES = 2**23
@@ -60,6 +59,8 @@ class Assessment:
     Attributes:
         runs: (m,) how many values each candidate has given, and `tries` how often it was run.
         failed: (m,) true where the oracle failed or is expected to. Nothing is claimed there.
+        unsafe: (m,) true where it may well fail, so that only a run can give a label.
+        suspect: (m,) those of them that would be in a failing region, while none is proven.
         risk: (m,) the probability that the label is wrong.
     """
 
@@ -86,10 +87,7 @@ class Assessment:
             )
             self._use_results(candidates[given], self._on_scale(values[given]))
             unknown = WRONG_SIDE * self._may_cross()
-        chance = survey.chance(output)
-        self.failed = (self.runs == 0) & ((self.tries > 0) | (chance == 0))
-        doubtful = chance < SURELY_VALID * chance.max() - _bad_luck(observations, output)
-        self._unmodelled_risk = (self.runs == 0) * (unknown + doubtful * (1 - chance))
+        self._unmodelled_risk = (self.runs == 0) * (unknown + self._allow_for_failures(output))
         self._weigh(pending=False)
 
     def counting_on(self, pending: np.ndarray) -> "Assessment":
@@ -104,6 +102,18 @@ class Assessment:
     @property
     def labels(self) -> np.ndarray:
         return np.where(self.failed, "failed", self.probabilities.labels)
+
+    def _allow_for_failures(self, output: str) -> np.ndarray:
+        """Mark where the oracle fails or may, and return the risk of having no value to label."""
+        assert self._survey.surrogate
+        failures = failures_of(self._survey.surrogate, output)
+        chance, untried = self._survey.chance(output, 0), self.tries == 0
+        hopeless = chance < BOLD * failures.best
+        self.failed = (self.runs == 0) & (~untried | (hopeless & failures.is_region))
+        dipped = chance < SURELY_VALID * failures.best - LUCKLESS_DIP * failures.unlucky
+        self.unsafe = untried & ~self.failed & (dipped | hopeless)
+        self.suspect = self.unsafe & failures.suspects(chance) & (not failures.is_region)
+        return self.unsafe * (1 - chance)
 
     def _may_cross(self) -> np.ndarray:
         """(m,) true where a candidate may be across a jump, and would then have another label."""
@@ -166,17 +176,6 @@ class Assessment:
         total = sure + unsure + 1e-300
         # Satterthwaite 1946.
         return np.sqrt(total), 1 / ((sure / total) ** 2 / freedom + (unsure / total) ** 2 / FREEDOM)
-
-
-def _bad_luck(observations: Observations, output: str) -> float:
-    """How far the chance of a value may dip anywhere, because runs fail here and there."""
-    shown = observations.shows_presence(output) | ~observations.valid
-    gave, x = observations.gave(output)[shown], observations.space.embed(observations.x[shown])
-    if gave.all() or len(x) <= LONE_FAILURE:
-        return 0.0
-    neighbours = KDTree(x).query(x[~gave], LONE_FAILURE + 1)[1][:, 1:]
-    # One lone failure may be the first sight of a region.
-    return 4 * max(0, gave[neighbours].all(axis=1).sum() - 1) / len(x)
 
 
 def scan(

@@ -99,7 +99,9 @@ class LevelJudge:
         noise = noise_of(output, assessment.outlook, survey.weights_for(output))
         verdict = Verdict(count, noise=noise, confidence=confidence, margin=margin)
         if confidence < goal.confidence:
-            if 1 - confidence >= min(1, SETBACK * (1 - goal.confidence)):
+            # A doubt whether a candidate gives any value is no setback for the model of the values.
+            risk = assessment.risk[~assessment.unsafe].sum() + self._other_risk
+            if risk >= min(1, SETBACK * (1 - goal.confidence)):
                 self._since = None
             is_constant = assessment.outlook.transform.is_constant
             note = f"{output} has had one value only" if is_constant else ""

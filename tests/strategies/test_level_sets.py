@@ -172,6 +172,7 @@ def test_candidates_where_the_oracle_fails_get_no_side():
     found = result.level_set
     assert result.reached
     assert list(found.labels == "failed") == list(found.candidates.sum(axis=1) >= 1.45)
+    assert list(found.classify([[0.97, 0.97]])) == ["failed"]
     assert wrong_labels(found, bowl) == 0
 
 
