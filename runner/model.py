@@ -90,7 +90,9 @@ class Model:
         return slopes[0] if self._is_one_point(X) else slopes
 
     def probability_valid(self, X: Any, output: str | None = None) -> np.ndarray:
-        """(n,) the probability that a run gives any output, or the one named."""
+        """(n,) the probability that a run gives the output named, the only one, or else any."""
+        if output is None and len(self.outputs) == 1:
+            output = self.outputs[0]
         self._fitted.chosen(output)
         unit, surrogate = self.space.encode_near(X, HAIR)[0], self._fitted.surrogate
         return np.concatenate([surrogate.probability_valid(x, output) for x in _blocks(unit)])
