@@ -21,7 +21,7 @@ from scale import bumps, cube
 
 import leadline as ll
 from leadline.activity import Dispatch
-from leadline.entries import Run
+from leadline.entries import Run, Stop
 from leadline.journal import JOURNAL_NAME, Journal
 from leadline.problem.goals import DIRECTION_METHODS, INPUT_METHODS
 from leadline.problem.verdict import Verdict
@@ -29,7 +29,7 @@ from leadline.strategies.settings import Settings
 
 INPUTS, WORKERS, FAILING, POINTS = 6, 16, 0.02, 1_000
 GOAL, LEVEL, MIDDLE = ll.Accuracy(1e-6), ll.LevelSet(0, margin=0.05), [0.5] * INPUTS
-# They run in the campaign's folder. The TOML file names a copy, as `run` adds to its journal.
+# They run in the campaign's folder. The TOML file names a copy, which has stopped.
 COMMANDS = [
     "--help",
     "status .",
@@ -82,9 +82,12 @@ def copy(folder, name):
 
 def processes(folder, size):
     """Yield the name and the arguments of each."""
+    journal = Journal(copy(folder, "resumed"), cube(INPUTS))
+    journal.append(Stop("budget", "Budget spent."))
+    journal.close()
     (folder / "oracle.py").write_text("def simulate(**point):\n    return 0.0\n")
     (folder / "campaign.toml").write_text(
-        f'oracle = "oracle.py:simulate"\npath = "{copy(folder, "resumed").name}"\n'
+        'oracle = "oracle.py:simulate"\npath = "resumed"\n'
         f"budget = {size}\nworkers = 1\ngoal.tolerance = {GOAL.tolerance}\n"
         + "".join(f"inputs.{name} = [0, 1]\n" for name in cube(INPUTS).names)
     )

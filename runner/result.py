@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,6 +97,7 @@ class Result:
             missing=run.surrogate if run and regressor is None else None,
         )
         self._summary = describe_state(history)
+        self._at, self._was_alive = time.time(), run.is_alive() if run else False
 
     def __repr__(self) -> str:
         stop = f"stop reason {self.stop_reason}" if self.stop_reason else "not finished"
@@ -123,7 +125,7 @@ class Result:
     def _findings(self) -> "Findings":
         from leadline.report.findings import Findings
 
-        return Findings(self)
+        return Findings(self, self._at, self._was_alive)
 
     @functools.cached_property
     def data(self) -> "pd.DataFrame":

@@ -32,15 +32,20 @@ def names_among(known: Sequence[str], given: str | Iterable[str], what: str) -> 
 
 
 class Findings:
-    """Points are in unit coordinates. What cannot be had raises a `LeadlineError` that says why."""
+    """Points are in unit coordinates. What cannot be had raises a `LeadlineError` that says why.
 
-    def __init__(self, result: "Result") -> None:
+    Attributes:
+        at: When the result was taken, which may be long before it is drawn.
+        is_alive: Whether the driver's process existed then, or None if that is unknown.
+    """
+
+    def __init__(self, result: "Result", at: float, is_alive: bool | None) -> None:
         self.result, self.space, self.goals = result, result.space, parts_of(result.goal)
         self._fitted, records = result.fitted, result.records
         self.run, self.stop, self.verdict = records.run, records.stop, records.verdict
         self.evaluations, self.shelved = result.evaluations, len(records.shelved)
         self.resumes = [each.at for each in records.course if isinstance(each, Run)][1:]
-        self.is_alive = self.run.is_alive() if self.run else False
+        self.at, self.is_alive = at, is_alive
         self.running = () if self.is_alive is False else records.running
         self.values = functools.cache(self._values)
         self.influence = functools.cache(self._influence)

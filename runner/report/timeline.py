@@ -1,7 +1,6 @@
 """When each worker was running what."""
 
 import heapq
-import time
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +41,7 @@ def timeline(findings: Findings) -> Chart:
         for k in findings.evaluations
         if k.started_at is not None and k.seconds is not None
     ]
-    now = time.time()
+    now = findings.at
     runs += [Span(k.at, max(now - k.at, 0), "running", k.worker, k.node) for k in findings.running]
     if not runs:
         raise LeadlineError("No result has a time: those that were imported or told have none.")

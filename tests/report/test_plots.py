@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 
 import numpy as np
 import pytest
@@ -9,10 +10,10 @@ from learning import SQUARE
 from reporting import finished
 
 import leadline as ll
+from leadline.activity import Dispatch
 from leadline.entries import Header, Run, Void
 from leadline.history import History
 from leadline.problem.verdict import Verdict
-from leadline.report.findings import Findings
 from leadline.report.levels import LABELS
 from leadline.report.timeline import timeline
 from leadline.strategies.settings import Settings
@@ -137,4 +138,12 @@ def test_the_timeline_leaves_out_the_pause_before_a_resume(workers):
     ]
     found = [(bar.x0, bar.x1, round(bar.y0)) for bar in bars]
     assert found == [(0, 10, 0), (0, 20, 1), (15, 20, 0), (20, 30, 0)]
-    assert "busy 90%" in timeline(Findings(result)).caption  # 45 s of 2 * 20 + 10.
+    assert "busy 90%" in timeline(result._findings).caption  # 45 s of 2 * 20 + 10.
+
+
+def test_a_run_under_way_ends_when_the_result_was_taken(monkeypatch):
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now)
+    result = result_of(run_for(None, now), Dispatch({"x": 0.5, "y": 0.5}, now - 100, 1, "node"))
+    monkeypatch.setattr(time, "time", lambda: now + 10_000)
+    assert result.plot.timeline().axes[0].get_xlim()[1] == pytest.approx(100)
