@@ -1,10 +1,14 @@
-"""How Ray is started, shared and ended, each time in a fresh process."""
+"""How Ray is started, shared and ended."""
 
 import os
+import re
 from pathlib import Path
 
 import psutil
+import pytest
+import ray
 from drivers import family_of, finish, is_gone, start, wait_until
+from ray._private import services, utils
 
 POOL = """
     import asyncio, os, signal, sys, time
@@ -62,3 +66,15 @@ def test_two_embedded_rays_are_silent_independent_and_gone_afterwards(tmp_path):
     assert not list(Path("home").iterdir())
     Path("two.go").touch()
     assert "{'value': 1.0}" in finish(two, "two.py")
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_of_rays_warnings_only_that_about_many_workers_is_dropped(capsys):
+    # Ray's own words, since provoking them takes dozens of processes.
+    raylet = Path(services.RAYLET_EXECUTABLE).read_bytes()
+    about_many = re.search(rb"WARNING: %d %s worker[^\0]*", raylet)[0].decode()
+    gcs, printed = ray._private.worker.global_worker.gcs_client, []
+    for message in (about_many, "The disk is on fire."):
+        utils.publish_error_to_driver("test", message, gcs)
+    wait_until(lambda: printed.append(capsys.readouterr().out) or "on fire" in printed[-1])
+    assert "WARNING" not in "".join(printed)
