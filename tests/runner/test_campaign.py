@@ -43,6 +43,7 @@ def test_one_worker_and_a_seed_fix_the_points_even_inside_a_running_loop():
     assert asyncio.run(notebook_cell()).data[["x", "y"]].equals(expected[["x", "y"]])
 
 
+@pytest.mark.usefixtures("local_planning")
 def test_the_smallest_campaign_gets_a_folder_and_says_where(capfd):
     result = ll.Campaign({"x": (0.16, 0.2)}, lambda x: x, budget=1).run()
     assert f"Results go to {result.path}." in capfd.readouterr().err
