@@ -1,22 +1,25 @@
 """A test of whether failures depend on the inputs, which may be consulted after every run."""
 
+import functools
+
 import numpy as np
-from scipy.special import betaln, logsumexp, xlogy
+from scipy.special import xlogy
 
 from leadline.surrogates.snapshot import MAX_MODEL_RESULTS
 
-# Beta priors on (value, failure), after a nearest run that gave a value and after one that failed.
-PRIORS = np.array([[1.5, 0.5], [0.5, 1.5]])
+# Beta priors on (value, failure), for the runs that a rule expects to work and to fail.
+PRIORS = np.array([[3, 0.5], [0.5, 3]])
+PLANES = 4_096
 LOOK_BACK = 2_000
 
 
 class Evidence:
-    """How much better a run's nearest earlier one foretells its failure than any one rate does.
+    """How much better the runs' places foretell their failures than any one rate does.
 
-    It is an e-process, as in the universal inference of Wasserman, Ramdas and Balakrishnan 2020: if
-    runs fail at random, it ever reaches k with a probability of at most 1 / k, however the points
-    are chosen. With many inputs the nearest run says little, so it is also sought along each input,
-    and along the line from the values to the failures.
+    A run is forecast by many rules, each of which learns a rate for either of its sides: whether
+    the nearest earlier run failed, and which side of a fixed plane the run is on. Their mixture
+    over the rate that fits best is an e-process (Wasserman, Ramdas and Balakrishnan 2020). If runs
+    fail at random, it ever reaches k with a probability of at most 1 / k, whatever chose them.
 
     Attributes:
         log: Its logarithm, and `log_most` the largest that this has been after any run.
@@ -26,38 +29,38 @@ class Evidence:
     def __init__(self) -> None:
         self.log = self.log_most = 0.0
         self.nearest: list[int] = []
-        # By the sense of "nearest", whether that run failed, and whether this one did.
-        self._counts = np.zeros((0, 2, 2))
+        self._weights = np.append(0.5, np.full(PLANES, 0.5 / PLANES))
+        self._counts = np.tile(PRIORS, (1 + PLANES, 1))  # Two rows for each rule.
+        self._log_forecast, self._outcomes = 0.0, np.zeros(2)
 
     def update(self, x: np.ndarray, failed: np.ndarray) -> None:
         """Given all embedded points so far, in their order. Only the new ones cost time."""
-        senses = np.arange(2 + x.shape[1])
-        if not self.nearest:
-            self._counts, self.nearest = np.zeros((len(senses), 2, 2)), [0]
-            self._counts[:, 0, int(failed[0])] = 1
-        history = [self._counts.copy()]
+        normals, heights = _planes(x.shape[1])
         for row in range(len(self.nearest), min(len(x), MAX_MODEL_RESULTS)):
             first = max(0, row - LOOK_BACK)
-            nearest = first + _nearest(x[first:row] - x[row], failed[first:row])
-            self._counts[senses, failed[nearest].astype(int), int(failed[row])] += 1
-            self.nearest.append(int(nearest[0]))
-            history.append(self._counts.copy())
-        logs = _log_evidence(np.array(history))
-        self.log, self.log_most = float(logs[-1]), max(self.log_most, float(logs.max()))
+            squares = np.square(x[first:row] - x[row]).sum(axis=1)
+            self.nearest.append(first + int(squares.argmin()) if row else 0)
+            is_beside = row > 0 and failed[self.nearest[-1]]
+            self._score(np.append(is_beside, normals @ (x[row] - 0.5) > heights), int(failed[row]))
+
+    def _score(self, sides: np.ndarray, outcome: int) -> None:
+        rows = 2 * np.arange(len(sides)) + sides
+        same, other = self._counts[rows, outcome], self._counts[rows, 1 - outcome]
+        self._counts[rows, outcome] = same + 1
+        # The floor keeps a rule that has been wrong for long from slowing down the arithmetic.
+        weights = np.maximum(self._weights, 1e-200) * same / (same + other)
+        self._weights = weights / weights.sum()
+        self._log_forecast += np.log(weights.sum())
+        self._outcomes[outcome] += 1
+        one_rate = xlogy(self._outcomes, self._outcomes / self._outcomes.sum()).sum()
+        self.log = float(self._log_forecast - one_rate)
+        self.log_most = max(self.log_most, self.log)
 
 
-def _log_evidence(counts: np.ndarray) -> np.ndarray:
-    """(k,) from k tables of counts: the senses' mixed forecasts, over the rate that fits best."""
-    values, failures = np.moveaxis(counts + PRIORS, -1, 0)
-    forecasts = (betaln(values, failures) - betaln(*PRIORS.T)).sum(axis=2)
-    columns = counts.shape[1] - 2
-    mixed = logsumexp(forecasts, axis=1, b=[0.5, 0.25, *[0.25 / columns] * columns])
-    totals = counts[:, 0].sum(axis=1)
-    return mixed - xlogy(totals, totals / totals.sum(axis=1, keepdims=True)).sum(axis=1)
-
-
-def _nearest(offsets: np.ndarray, failed: np.ndarray) -> np.ndarray:
-    """(2 + columns,) the rows: overall, along the line towards the failures, along each input."""
-    line = (failed - failed.mean()) @ offsets
-    distances = np.column_stack([np.square(offsets).sum(axis=1), offsets @ line, offsets])
-    return np.abs(distances).argmin(axis=0)
+@functools.cache
+def _planes(columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their normals, in one to three inputs or in all, and their heights above the centre."""
+    rng, shape = np.random.default_rng(0), (PLANES, columns)
+    used = rng.random(shape).argsort(axis=1) < rng.choice([1, 2, 3, columns], (PLANES, 1))
+    normals = used * rng.choice([-1, 1], shape) * rng.uniform(0.5, 1.5, shape)
+    return normals / np.linalg.norm(normals, axis=1, keepdims=True), rng.uniform(-0.2, 0.6, PLANES)

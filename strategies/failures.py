@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 SUSPECT = 0.5
 # Failures at random ever reach this evidence in at most one of so many campaigns.
 PROVEN = 200
-# At any one time they are below this, 19 times in 20 or more.
+# At any one time they are below this, about 19 times in 20.
 USUAL = 0.5
 # A second look goes this share of the way from a failure to the nearest candidate.
 CLOSE = 1 / 3
@@ -95,7 +95,7 @@ class Failures:
         rows = np.flatnonzero(among & survey.unused)
         if not len(rows):
             return survey.candidates[rows]
-        # Only next to a failure does another one count as evidence.
+        # Next to a failure, another one is evidence for a region of any shape.
         beside = self._failed[self._runs.query(survey.embedded[rows])[1]]
         worth = (survey.distance() * (1 - survey.chance(self._output, 0)))[rows]
         return survey.candidates[rows[np.lexsort([worth, beside])[-1:]]]
