@@ -10,11 +10,7 @@ from typing import Generic, TypeVar
 
 from leadline.problem.goals import Reduction, Sensitivity
 from leadline.problem.verdict import Verdict
-from leadline.strategies.confirmation import (
-    NO_MODEL,
-    SAFETY,
-    fewest_values,
-)
+from leadline.strategies.confirmation import NO_MARGIN, NO_MODEL, SAFETY, fewest_values
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.models import Models
 from leadline.strategies.reduction.indices import Indices, sobol_indices
@@ -43,7 +39,7 @@ class _Judge(ABC, Generic[Analysis]):
             else GpSubjects(settings, models, ledger)
         )
         self._analyses: dict[str, Analysis] = {}
-        self._verdict = Verdict(-1)
+        self._verdict, self._is_noisy = Verdict(-1), False
 
     def forget_models(self) -> None:
         self._subjects.forget()
@@ -66,15 +62,33 @@ class _Judge(ABC, Generic[Analysis]):
         doubt = self._subjects.doubt(since, present) if verdict.reached else ""
         if verdict.reached and not doubt:
             verdict = self._look(outputs, final=True)
-        self._since = since if verdict.reached else None
+        if not self._only_wavers(verdict):
+            self._since = since if verdict.reached else None
         verdict = dataclasses.replace(verdict, since=self._since)
         return dataclasses.replace(verdict, reached=False, note=doubt) if doubt else verdict
 
     def _look(self, outputs: tuple[str, ...], final: bool) -> Verdict:
         count, subjects = len(self._models.observations), self._subjects.of(outputs, final)
+        self._is_noisy = not isinstance(subjects, Obstacle) and any(
+            each.noise > each.error for each in subjects.values()
+        )
         if isinstance(subjects, Obstacle):
             return Verdict(count, note=subjects.reason, unanswerable=subjects.is_final)
         return self._assess(subjects, count, final)
+
+    def _only_wavers(self, verdict: Verdict) -> bool:
+        """Noise makes the estimate waver. Within the margin, that does not restart the checks."""
+        return self._is_noisy and verdict.note == NO_MARGIN
+
+    def _slowed_by_noise(self, subject: Subject, excess: float) -> str:
+        """Why an error that is `excess` times too large falls slowly, if noise is the cause."""
+        if subject.noise < subject.error:
+            return ""
+        needed = float(f"{len(self._models.observations) * min(excess, 1e15) ** 2:.2g}")
+        return (
+            f"{subject.name} has noise of {subject.noise:.2g} of its spread, which takes some "
+            f"{needed:,.0f} results to average out; a looser goal takes fewer"
+        )
 
     @abstractmethod
     def _assess(self, subjects: dict[str, Subject], count: int, final: bool) -> Verdict:
@@ -98,12 +112,15 @@ class SensitivityJudge(_Judge[Indices]):
                 self._analyses[name] = rough.without_sampling()
         pairs = [(self._analyses[name], each) for name, each in subjects.items()]
         errors = {subject.name: indices.reach(subject) for indices, subject in pairs}
-        reached = all(each.reach(subject.with_margin()) <= tolerance for each, subject in pairs)
+        reaches = {subject.name: each.reach(subject.with_margin()) for each, subject in pairs}
+        reached, worst = max(reaches.values()) <= tolerance, max(reaches, key=reaches.__getitem__)
         note = ""
         if max(indices.sampling.max() for indices, _ in pairs) > tolerance:
             note = "the surrogate cannot be sampled as finely as the tolerance asks; raise that"
         elif not reached and max(errors.values()) <= tolerance:
-            note = "the intervals are within the tolerance, but not yet by a safe margin"
+            note = NO_MARGIN
+        elif not reached:
+            note = self._slowed_by_noise(subjects[worst], reaches[worst] / tolerance)
         return Verdict(count, reached, errors, note)
 
 
@@ -119,7 +136,10 @@ class ReductionJudge(_Judge[tuple[int, Loss, Loss | None]]):
     def _assess(self, subjects: dict[str, Subject], count: int, final: bool) -> Verdict:
         goal, errors = self._goal, {name: each.error for name, each in subjects.items()}
         if SAFETY * max(errors.values()) > goal.limit:
-            note = f"the surrogate's error has to fall below {goal.limit / SAFETY:.2g} first"
+            worst = subjects[max(errors, key=errors.__getitem__)]
+            note = self._slowed_by_noise(worst, SAFETY * worst.error / goal.limit) or (
+                f"the surrogate's error has to fall below {goal.limit / SAFETY:.2g} first"
+            )
             return Verdict(count, errors=errors, note=note)
         reductions, note, allowed = {}, "", 1 - goal.keep
         for name, subject in subjects.items():

@@ -9,6 +9,7 @@ import numpy as np
 from leadline.problem.goals import DIRECTION_METHODS, Reduction, goal_for
 from leadline.problem.observations import Observations
 from leadline.strategies.measures import root_mean_square, yardstick
+from leadline.strategies.reduction.alignment import NOISY_ALIGNMENT, alignment_of
 from leadline.strategies.reduction.functions import Code, Interpolant, Process
 from leadline.strategies.reduction.subject import Subject
 from leadline.strategies.stopping import LEAST_CROSS_VALIDATED, error_of
@@ -21,25 +22,29 @@ from leadline.surrogates.transforms import transforms_for
 if TYPE_CHECKING:
     from leadline.surrogates.surrogate import Surrogate
 
-# A GP's error changes sign between the results, so little of it lies along any one function. On
-# noisy results it is smoother. Both figures are measured: benchmarks/sensitivity.py checks them.
-ALIGNMENT, NOISY_ALIGNMENT = 0.5, 0.7
 # A few held-out results mostly understate an error with heavy tails.
 HELD_OUT_DOUBT = 1.5
 
 
-def gp_subject(surrogate: "Surrogate", survey: Survey, name: str) -> Subject:
-    """The output's GP, with its calibrated error over the weighted points of `survey`."""
+def gp_subject(
+    surrogate: "Surrogate", survey: Survey, name: str, alignment: float | None = None
+) -> Subject:
+    """The output's GP, with its calibrated error over the weighted points of `survey`.
+
+    Args:
+        alignment: That of an earlier subject of this fit, if there is no need to work it out anew.
+    """
     observations, outlook = surrogate.observations, survey.outlooks(pending=False)[name]
     values, weights = observations.values(name), survey.weights
     scale = yardstick("nrmse", outlook, weights, values)
     error = root_mean_square(outlook.error / scale, weights)
-    noisy = root_mean_square(outlook.scatter / scale, weights) > error / 2
+    noise = root_mean_square(outlook.scatter / scale, weights) * math.sqrt(
+        outlook.model.noise_share
+    )
     process = _process(observations, name, outlook.model.fit, surrogate.snapshot.count)
     vars(process)["gp"] = outlook.model  # It would rebuild the same.
-    return Subject(
-        observations.space, process, name, error, NOISY_ALIGNMENT if noisy else ALIGNMENT
-    )
+    alignment = alignment or alignment_of(survey, name)
+    return Subject(observations.space, process, name, error, alignment, noise=noise)
 
 
 def ridge_subject(observations: Observations, name: str, ridge: Ridge) -> Subject:

@@ -29,6 +29,7 @@ class Subject:
         alignment: The largest cosine to expect between that error and a given function.
         is_tested: False for a grid whose error is known from its own points alone.
         failures: The runs that gave no value, and that no failing region accounts for.
+        noise: What repeated runs have shown of it, as a share of the standard deviation.
     """
 
     space: Space
@@ -38,6 +39,7 @@ class Subject:
     alignment: float = 1.0
     is_tested: bool = True
     failures: int = 0
+    noise: float = 0.0
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, d) even points. The count is a power of two."""

@@ -29,9 +29,10 @@ class GpSubjects:
         self._settings, self._models, self._ledger = settings, models, ledger
         self._survey: tuple[tuple[str, ...], Survey] | None = None
         self._ridges: dict[str, tuple[int, Subject]] = {}
+        self._alignments: dict[str, float] = {}
 
     def forget(self) -> None:
-        self._survey, self._ridges = None, {}
+        self._survey, self._ridges, self._alignments = None, {}, {}
 
     def of(self, outputs: tuple[str, ...], fresh: bool) -> Subjects:
         """By output, or what is in the way. Unless `fresh`, they may lack the latest results."""
@@ -44,7 +45,9 @@ class GpSubjects:
             chance = survey.chance(name, 0)[:even]
             if obstacle := one_value(observations, name) or failing_region(surrogate, name, chance):
                 return obstacle
-            subjects[name] = gp_subject(surrogate, survey, name)
+            known = None if fresh else self._alignments.get(name)
+            subjects[name] = gp_subject(surrogate, survey, name, known)
+            self._alignments[name] = subjects[name].alignment
             if ridge := surrogate.snapshot.ridges.get(name):
                 count = self._ridges.get(name, (0,))[0]
                 if len(observations) > count * (1 if fresh else RIDGE_GROWTH):
