@@ -22,7 +22,7 @@ from leadline.strategies.sampling.sparse_grid import (
     describe_untested,
 )
 from leadline.strategies.settings import Settings
-from leadline.surrogates.sparse.margin import spread_of
+from leadline.surrogates.sparse.contributions import spread_of
 from leadline.surrogates.sparse.model import GridModel
 
 # The mean square at the check points is raised by this many of its standard errors.

@@ -11,8 +11,9 @@ from leadline.strategies.ledger import keys_of
 from leadline.strategies.memo import Memo
 from leadline.strategies.schedules import position
 from leadline.surrogates.regressors import GRID_SURROGATES, GridSurrogate
+from leadline.surrogates.sparse.contributions import resolution
+from leadline.surrogates.sparse.fingerprints import fingerprints, looked_up
 from leadline.surrogates.sparse.grid import SparseGrid
-from leadline.surrogates.sparse.margin import fingerprints, looked_up, resolution
 from leadline.surrogates.sparse.model import GridModel, check_points
 from leadline.surrogates.sparse.placement import place
 from leadline.surrogates.sparse.refinement import Refinement
@@ -50,7 +51,7 @@ class SparseGridSampler(Strategy):
         count_points(1, 0 if level is None else level, kind, basis)
         self.level, self.kind, self.basis = level, kind, basis
         self.adaptive = level is None
-        self._run: Memo[Run] = Memo()
+        self._progress: Memo[Progress] = Memo()
 
     @property
     def surrogate(self) -> GridSurrogate:
@@ -76,8 +77,8 @@ class SparseGridSampler(Strategy):
             )
 
     def propose(self, situation: Situation, count: int) -> np.ndarray:
-        run = self._run.of(situation.observations, lambda: Run(self, situation))
-        return run.propose(situation, count)
+        progress = self._progress.of(situation.observations, lambda: Progress(self, situation))
+        return progress.propose(situation, count)
 
 
 def checks_due(points: int, goal: Goal | None, failed: int) -> float:
@@ -97,7 +98,7 @@ def _scattered(count: int) -> np.ndarray:
     return np.arange(count) * (5**0.5 - 1) / 2 % 1
 
 
-class Run:
+class Progress:
     """What the strategy keeps between proposals. All of it follows from the points used so far."""
 
     def __init__(self, strategy: SparseGridSampler, situation: Situation) -> None:

@@ -18,8 +18,10 @@ Matrix = Any
 
 @dataclass(frozen=True)
 class Basis(ABC):
-    """Attributes:
-    opening: The nodes of depths 0, 1 and 2, which are 0, 1/2 and 1 in some order.
+    """The nodes of one input, and a function for each.
+
+    Attributes:
+        opening: The nodes of depths 0, 1 and 2, which are 0, 1/2 and 1 in some order.
     """
 
     opening: tuple[float, float, float]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leadline.surrogates.sparse.bases import Basis
-from leadline.surrogates.sparse.subspaces import Layout, distinct_rows, spread
+from leadline.surrogates.sparse.subspaces import Layout, distinct_rows, groups_and_places
 
 # Points are taken so many at a time that the working arrays, of this many numbers, stay in cache.
 CHUNK_NUMBERS = 2**16
@@ -73,7 +73,7 @@ class Side:
 
     def __init__(self, half: Half, members: np.ndarray) -> None:
         self.sizes = half.sizes[members]
-        self.member, self.place = spread(self.sizes)
+        self.member, self.place = groups_and_places(self.sizes)
         self._offsets = (np.cumsum(self.sizes) - self.sizes)[:, None]
         self.is_dense = len(self.place) == len(members)
         is_run = members[-1] - members[0] == len(members) - 1

@@ -12,7 +12,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from leadline.surrogates.sparse.bases import Basis, Matrix
-from leadline.surrogates.sparse.margin import Outline, contributions, norms, resolution
+from leadline.surrogates.sparse.contributions import contributions, norms, resolution
+from leadline.surrogates.sparse.margin import Outline
 from leadline.surrogates.sparse.subspaces import Layout
 from leadline.surrogates.sparse.transforms import (
     coarser_functions,

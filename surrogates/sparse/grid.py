@@ -9,8 +9,8 @@ import numpy as np
 from leadline.problem.errors import InputError, LeadlineError, whole_number
 from leadline.surrogates.sparse import transforms
 from leadline.surrogates.sparse.components import Components
+from leadline.surrogates.sparse.contributions import contributions, spread_of
 from leadline.surrogates.sparse.evaluation import Evaluator
-from leadline.surrogates.sparse.margin import contributions, spread_of
 from leadline.surrogates.sparse.refinement import Refinement
 from leadline.surrogates.sparse.subspaces import (
     Layout,

@@ -11,18 +11,12 @@ from scipy.stats import qmc
 from leadline.problem.observations import Observations
 from leadline.surrogates.regressors import FOLDS, GRID_SURROGATES, Trained
 from leadline.surrogates.sparse.bases import Basis, Polynomial
+from leadline.surrogates.sparse.contributions import norms, spread_of
 from leadline.surrogates.sparse.evaluation import Evaluator
+from leadline.surrogates.sparse.fingerprints import fingerprints, have_none_above
 from leadline.surrogates.sparse.gaps import Completion
 from leadline.surrogates.sparse.grid import SparseGrid
-from leadline.surrogates.sparse.margin import (
-    DOUBT,
-    Outline,
-    fingerprints,
-    have_none_above,
-    margin_of,
-    norms,
-    spread_of,
-)
+from leadline.surrogates.sparse.margin import DOUBT, Outline, margin_of
 from leadline.surrogates.sparse.placement import place
 from leadline.surrogates.sparse.subspaces import Layout, basis_of
 

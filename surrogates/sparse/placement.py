@@ -4,7 +4,8 @@ import numpy as np
 
 from leadline.problem.space import Space
 from leadline.surrogates.sparse.bases import Basis
-from leadline.surrogates.sparse.margin import fingerprints, just_below, positions, resolution
+from leadline.surrogates.sparse.contributions import resolution
+from leadline.surrogates.sparse.fingerprints import fingerprints, just_below, positions
 from leadline.surrogates.sparse.subspaces import Layout
 
 # A stray point on a fine node must not bring in a grid with more points than these for each given.

@@ -7,14 +7,9 @@ the subspaces below it, whether those have results yet or only forecasts, so not
 import numpy as np
 
 from leadline.surrogates.sparse.bases import Basis
-from leadline.surrogates.sparse.margin import (
-    DOUBT,
-    Outline,
-    fingerprints,
-    looked_up,
-    margin_of,
-    resolution,
-)
+from leadline.surrogates.sparse.contributions import resolution
+from leadline.surrogates.sparse.fingerprints import fingerprints, looked_up
+from leadline.surrogates.sparse.margin import DOUBT, Outline, margin_of
 from leadline.surrogates.sparse.subspaces import Layout
 
 # A round takes subspaces with this share of the best worth or more, up to this growth in points.

@@ -58,7 +58,7 @@ def regular_depths(dimensions: int, level: int, kind: str, basis: str) -> np.nda
     costs, allowance = _costs(level, kind)
     left, choices = np.array([allowance]), []
     for _ in range(dimensions):
-        parent, depth = spread(np.searchsorted(costs, left, side="right"))
+        parent, depth = groups_and_places(np.searchsorted(costs, left, side="right"))
         left = left[parent] - costs[depth]
         choices.append((parent, depth))
     depths, rows = np.empty((len(left), dimensions), np.int16, order="F"), np.arange(len(left))
@@ -77,7 +77,7 @@ def _costs(level: int, kind: str) -> tuple[np.ndarray, int]:
     return costs[costs <= level], level
 
 
-def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def groups_and_places(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For groups of these sizes laid end to end: each item's group, and its place within it."""
     group = np.repeat(np.arange(len(counts)), counts)
     return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
@@ -126,7 +126,7 @@ class Layout:
         shift = basis.bits(depths).sum(axis=1, dtype=np.intp)
         self.sizes = 1 << shift
         self.offsets = np.cumsum(self.sizes) - self.sizes
-        self.subspace, place = spread(self.sizes)
+        self.subspace, place = groups_and_places(self.sizes)
         self._starts = basis.starts(self.top)
         small = np.min_scalar_type(self._starts[-1])
         self.nodes = np.empty((depths.shape[1], len(place)), small)
