@@ -119,21 +119,9 @@ class Pursuit:
     def next_points(self, count: int, outputs: tuple[str, ...]) -> list[Point]:
         """Up to `count` points, which are pending from now on, for the sake of these outputs."""
         design_left = self.settings.initial - len(self._observations) - len(self._ledger.pending)
-        strategy = self._strategy
-        may_probe = design_left <= 0 and not design_left % PROBE_EVERY and not strategy.exact_points
-        if may_probe and (probes := self._probes()):
-            return probes
-        if strategy.adaptive and not strategy.exact_points and not self.is_adapting:
-            strategy, count = self._design, min(count, design_left) if design_left > 0 else count
-        points: list[Point] = []
-        for _ in range(TRIES):
-            proposed = self._proposal_of(strategy, count, outputs)
-            points = self._accept(proposed, strategy)
-            if points or not len(proposed):
-                break
-        if not points and not strategy.exact_points:
-            survey = self._current_survey()
-            points = self._accept(survey.best(survey.distance()), None)
+        may_probe = design_left <= 0 and not design_left % PROBE_EVERY
+        points = self._probes() if may_probe and not self._strategy.exact_points else []
+        points = points or self._proposed_points(count, outputs, design_left)
         self.ran_out = not points
         return points
 
@@ -155,6 +143,24 @@ class Pursuit:
             self._assessment,
         )
 
+    def _proposed_points(
+        self, count: int, outputs: tuple[str, ...], design_left: int
+    ) -> list[Point]:
+        """Those of the strategy, or of the initial design, or else the largest gap."""
+        strategy = self._strategy
+        if strategy.adaptive and not strategy.exact_points and not self.is_adapting:
+            strategy, count = self._design, min(count, design_left) if design_left > 0 else count
+        for _ in range(TRIES):
+            x = self._proposal_of(strategy, count, outputs)
+            if points := self._accept(x if strategy.exact_points else x[self._admissible(x)]):
+                return points
+            if not len(x):
+                break
+        if strategy.exact_points:
+            return []
+        survey = self._current_survey()
+        return self._accept(survey.best(survey.distance()))
+
     def _probes(self) -> list[Point]:
         """A pending run that tests a failing region, if the answer depends on there being one."""
         depends = isinstance(self.goal, LevelSet | Sensitivity | Reduction)
@@ -172,7 +178,7 @@ class Pursuit:
                 options = np.vstack([looks, options])
             options = self._allowed.snap(options)
             if len(new := options[self._ledger.is_new(options)]):
-                return self._accept(new[:1], None)
+                return self._accept(new[:1])
         return []
 
     def _is_modelled(self) -> bool:
@@ -206,10 +212,8 @@ class Pursuit:
             )
         return self._allowed.snap(proposed[:count])
 
-    def _accept(self, x: np.ndarray, strategy: Strategy | None) -> list[Point]:
-        """Make the admissible points pending, in the coordinates that their results will have."""
-        if strategy and not strategy.exact_points:
-            x = x[self._admissible(x)]
+    def _accept(self, x: np.ndarray) -> list[Point]:
+        """Make these points pending, in the coordinates that their results will have."""
         points = self._allowed.decode(x)
         exact = self.space.encode(points)
         rows = list(range(len(points)))

@@ -1,11 +1,7 @@
 """The subjects of a running campaign, kept up to date for its judge."""
 
 from leadline.strategies.accuracy import error_survey
-from leadline.strategies.confirmation import (
-    CONTRADICTED,
-    all_are_evaluated,
-    confirmed_at,
-)
+from leadline.strategies.confirmation import CONTRADICTED, all_are_evaluated, confirmed_at
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.models import Models
 from leadline.strategies.reduction.obstacles import Obstacle, failing_region, one_value
