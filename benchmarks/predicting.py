@@ -1,10 +1,10 @@
-"""CPU time and memory for a million means from 200 results, beside scikit-learn's GP.
+"""Time and memory for a million means from 200 results, beside scikit-learn's GP.
 
-Usage: OMP_NUM_THREADS=1 python benchmarks/predicting.py [--problems franke borehole] [--folder DIR]
+Usage: python benchmarks/predicting.py [--problems franke borehole] [--folder DIR]
 
 The kernel is whichever wins on the problem. scikit-learn has a Matern 5/2 or an RBF kernel with a
-length for each input, and predicts in blocks: of 50,000, about the most that 1 GB allows (one call
-needs 10 GB), and of 1,000, with which it is fastest.
+length for each input. It predicts in one call, which needs up to 10 GB, and in blocks of 1,000,
+with which it is fastest. Both may use all cores, unless OMP_NUM_THREADS is set.
 """
 
 import argparse
@@ -40,10 +40,10 @@ def seconds(predict, blocks) -> float:
     """The better of two runs, as the first use of memory can be slow in a virtual machine."""
     times = []
     for _ in range(2):
-        start = time.process_time()
+        start = time.perf_counter()
         for block in blocks:
             predict(block)
-        times.append(time.process_time() - start)
+        times.append(time.perf_counter() - start)
     return min(times)
 
 
@@ -68,13 +68,13 @@ def main() -> None:
             kernel = result.fitted.predictors["value"].fit.kernel
             ours[name] = kernel, seconds(result.predict, [points(BY_NAME[name], arguments.points)])
     print(f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
-    print("| Problem | Kernel | Leadline | Matern, RBF by 50,000 | | Matern, RBF by 1,000 | |")
+    print("| Problem | Kernel | Leadline | Matern, RBF in one call | | Matern, RBF by 1,000 | |")
     for name, (kernel, time_taken) in ours.items():
         problem = BY_NAME[name]
         x, lengths = points(problem, arguments.points), np.ptp(problem.bounds, axis=1)
         theirs = [
             peer(problem, each, np.array_split(x, max(1, len(x) // rows)))
-            for rows in (50_000, 1_000)
+            for rows in (len(x), 1_000)
             for each in (Matern(lengths, nu=2.5), RBF(lengths))
         ]
         cells = " | ".join(f"{each:.2f} s ({each / time_taken:.1f}x)" for each in theirs)

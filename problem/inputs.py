@@ -150,11 +150,13 @@ def _check_order(low: float, high: float) -> None:
 
 def _within(values: Iterable[Any], low: float, high: float) -> np.ndarray:
     try:
-        numbers = np.asarray(values, dtype=float)
+        numbers = np.array(values, dtype=float)  # A copy, as a column of an array is slow to read.
     except (TypeError, ValueError) as error:
         raise InputError(f"Numbers are needed, but {error}.") from None
     if numbers.ndim != 1:
         raise InputError("Each point needs a single number here.")
+    if low <= numbers.min(initial=high) and numbers.max(initial=low) <= high:
+        return numbers
     if (outside := numbers[~_is_within(numbers, low, high)]).size:
         raise InputError(f"{outside[0]:.12g} is outside its bounds, {low:.12g} to {high:.12g}.")
     return numbers.clip(low, high)
