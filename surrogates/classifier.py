@@ -17,6 +17,7 @@ from leadline.surrogates.snapshot import Parameters
 
 MAX_FIT_ROWS = 500
 MAX_ROWS = 2_000
+LABEL_BLOCK = 128
 # A label that was predicted this surely teaches nothing, and is not kept.
 SURE = 0.999
 LEAST_SITE_PRECISION = 1e-9
@@ -39,18 +40,28 @@ class Classifier:
     def observe(self, x: np.ndarray, labels: np.ndarray) -> None:
         """Take in later labels one by one, each with its site fixed on arrival."""
         points, signs = tensor(x), tensor(2.0 * labels - 1)
-        row = 0
-        while row < len(points) and self.posterior.observed < MAX_ROWS:
-            ahead = slice(row, row + 32)
-            mean, variance = self.posterior.predict(points[ahead])
-            news = (probability(signs[ahead] * mean, variance) < SURE).nonzero()
+        for start in range(0, len(points), LABEL_BLOCK):
+            if self.posterior.observed < MAX_ROWS:
+                block = slice(start, start + LABEL_BLOCK)
+                self._observe_block(points[block], signs[block])
+
+    def _observe_block(self, points: Tensor, signs: Tensor) -> None:
+        """The sites follow from the block's own joint distribution, so the factor grows once."""
+        mean, covariance = self.posterior.joint(points)
+        rows: list[int] = []
+        values, noises, row = torch.empty_like(mean), torch.empty_like(mean), -1
+        while self.posterior.observed + len(rows) < MAX_ROWS:
+            variance = covariance.diagonal().clamp_min(0)
+            news = (probability(signs * mean, variance)[row + 1 :] < SURE).nonzero()
             if not len(news):
-                row += 32
-                continue
-            first = int(news[0])
-            row += first + 1
-            _, value, precision = _match_moments(mean[first], variance[first], signs[row - 1])
-            self.posterior.observe(points[row - 1 : row], value[None], 1 / precision)
+                break
+            rows.append(row := row + 1 + int(news[0]))
+            _, values[row], precision = _match_moments(mean[row], variance[row], signs[row])
+            noises[row] = 1 / precision
+            gain = covariance[row] / (variance[row] + noises[row])
+            mean = mean + gain * (values[row] - mean[row])
+            covariance = covariance - torch.outer(gain, covariance[row])
+        self.posterior.observe(points[rows], values[rows], noises[rows])
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return probability(*self.posterior.predict(tensor(x))).numpy(force=True)

@@ -82,6 +82,13 @@ class Posterior:
             variances.append(self.covariance.variance(features) - self.solve(cross).square().sum(0))
         return torch.cat(means), torch.cat(variances).clamp_min(0)
 
+    def joint(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """As `predict` for a few points, with their whole covariance matrix."""
+        features = self.covariance.features(x)
+        whitened = self.solve(cross := self._cross(features))
+        prior = self.covariance.pair(features, features)
+        return self.weights @ cross, prior - whitened.T @ whitened
+
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """Each observation's error when left out, and that error's variance, noise included.
 
