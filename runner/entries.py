@@ -60,6 +60,7 @@ class Run:
         tables: For each `LevelSet`, by its output or "", the candidates themselves; see `packed`.
         noise: What the user has stated of it, by output or "".
         constrained: Whether the space has a constraint.
+        stationary: Whether the GP is `stationary-gp`.
     """
 
     goal: dict[str, Any] | None
@@ -74,6 +75,7 @@ class Run:
     tables: dict[str, str] = field(default_factory=dict)
     noise: dict[str, float] = field(default_factory=dict)
     constrained: bool = False
+    stationary: bool = False
     host: str = field(default_factory=socket.gethostname)
     pid: int = field(default_factory=os.getpid)
     at: float = field(default_factory=time.time)
@@ -102,6 +104,7 @@ class Run:
             },
             dict(settings.recipes.noise),
             settings.space.constraint is not None,
+            settings.recipes.stationary,
         )
 
     def asks_the_same_as(self, other: "Run | None") -> bool:

@@ -93,7 +93,7 @@ class Result:
             regressor,
             run.seed if run else 0,
             bool(run and run.constrained),
-            Recipes(self.goal, noise=run.noise if run else {}),
+            Recipes(self.goal, run.stationary, run.noise) if run else Recipes(),
             missing=run.surrogate if run and regressor is None else None,
         )
         self._summary = describe_state(history)
@@ -299,4 +299,6 @@ def load(path: str | Path, surrogate: Regressor | str | None = None) -> Result:
             name or "'gp'",
         )
         history.run, history.verdict = dataclasses.replace(history.run, surrogate=name), Verdict(0)
+    if surrogate is not None and regressor is None and history.run:
+        history.run = dataclasses.replace(history.run, stationary=surrogate == "stationary-gp")
     return Result(history, folder, regressor=regressor)

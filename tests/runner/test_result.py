@@ -58,6 +58,14 @@ def test_saving_a_surrogate_builds_no_model(window):
     assert ll.Model.load("saved.json")([0.5, 0.5]) == window.predict([0.5, 0.5])[0]
 
 
+def test_a_fit_that_was_due_is_of_the_campaigns_own_kind():
+    with ll.Learner(SQUARE, path="run", **QUICK) as learner:
+        teach(learner, lambda x, y: x * y, 1, 24)
+        loaded = ll.load("run")
+        assert loaded.fitted.snapshot is None
+        assert loaded.predict([0.3, 0.4]) == learner.result().predict([0.3, 0.4])
+
+
 MISTAKES = {
     "must name a campaign's folder": lambda _: ll.load(None),
     "Model.load and leadline predict": lambda r: (r.surrogate().save("a.json"), ll.load("a.json")),
