@@ -16,6 +16,8 @@ from leadline.surrogates.transforms import Transform
 OCCAM_WEIGHT = 1.5
 # Between transforms, evidence can outweigh a leave-one-out error that is larger by this share.
 EVIDENCE_SAY = 0.3
+# The share of its larger leave-one-out error, as a log likelihood, that a new front is charged.
+MISSES_SAY = 0.3
 STARTING_NOISE = 1e-4
 
 
@@ -88,8 +90,19 @@ class Contest:
             mean, variance, noise = likelihood.mean, likelihood.variance, likelihood.noise
             fit = OutputFit(kernel, covariance.parameters, transform, mean, variance, noise)
             entry = _Entry(fit, likelihood, cost)
-            if rival is None or (cost < to_beat and cost + entry.penalty < to_beat):
+            if rival is None or (cost < to_beat and self._score(entry, rival) < to_beat):
                 self._best[transform] = entry
+
+    def _score(self, entry: _Entry, rival: _Entry) -> float:
+        """Cost and penalty, and more for a new front that misses by more than its rival.
+
+        A front can gain evidence by giving up on the few results where the output is steep.
+        """
+        score = entry.cost + entry.penalty
+        if not entry.likelihood.covariance.can_jump or rival.likelihood.covariance.can_jump:
+            return score
+        ours, theirs = (np.linalg.norm(e.likelihood.left_out_errors()) for e in (entry, rival))
+        return score + MISSES_SAY * len(self._y) * math.log(max(1, ours / (theirs + 1e-300)))
 
     def _jacobian(self, transform: Transform) -> float:
         return float(np.log(transform.slope(transform.forward(self._y))).sum())
