@@ -14,7 +14,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from charset_normalizer import from_bytes
 from ray._private.thirdparty.pathspec import PathSpec
 
 from leadline.problem.errors import InputError
@@ -164,14 +163,18 @@ def _read(path: str) -> bytes | None:
 
 
 def _ignored_in(folder: str) -> PathSpec:
-    text = str(from_bytes(_read(os.path.join(folder, IGNORE_FILE)) or b"").best() or "")
+    file = os.path.join(folder, IGNORE_FILE)
+    try:
+        text = (_read(file) or b"").decode("utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{file} is not text in UTF-8. Save it in that encoding.") from None
     lines = [line for line in map(str.strip, text.splitlines()) if line.strip("!/")]
     is_campaign = os.path.exists(os.path.join(folder, JOURNAL_NAME))  # As with path=".".
     results = [f"/{JOURNAL_NAME}", f"/{LOCK_NAME}", "/logs/"] if is_campaign else []
     try:
         return PathSpec.from_lines("gitwildmatch", [*IGNORED, *results, *lines])
     except re.error as error:
-        raise InputError(f"Correct a pattern in {folder}/{IGNORE_FILE}: {error.msg}.") from None
+        raise InputError(f"Correct a pattern in {file}: {error.msg}.") from None
 
 
 def _copy_to(target: str) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import math
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -97,6 +98,13 @@ def flag(name: str, value: object) -> bool:
     if value not in (True, False):
         raise InputError(f"{name} must be true or false, not {value!r}.")
     return bool(value)
+
+
+def as_path(given: object, what: str) -> Path:
+    """Return `given` as a path, or refuse it, saying `what` it has to name."""
+    if not isinstance(given, str | os.PathLike) or not str(given).strip():
+        raise InputError(f"path must name {what}, not {given!r}.")
+    return Path(given).expanduser()
 
 
 def duration(name: str, value: object) -> float:

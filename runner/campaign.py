@@ -13,7 +13,7 @@ from leadline.folders import as_folder, open_default_journal
 from leadline.interrupts import Interrupt, deferred_signals
 from leadline.journal import Journal
 from leadline.launch import SETTINGS_CODE, Launch, Options
-from leadline.problem.errors import InputError, duration
+from leadline.problem.errors import InputError, duration, flag
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.goals import GoalSpec
@@ -110,8 +110,7 @@ class Campaign:
         check_oracle(oracle, self.space.names)
         refuse_unknown_outputs(self.settings, declared_outputs(oracle))
         if isinstance(oracle, Command):
-            for point in self.space.decode(self.settings.reference[:MAX_CHOICES]):
-                oracle.check_formats(point)
+            oracle.check_formats(*self.space.decode(self.settings.reference[:MAX_CHOICES]))
         endless = all(each is None for each in (budget, max_time, candidates))
         if endless and not (self.settings.is_judged or self.settings.strategy.is_finite):
             raise InputError(
@@ -125,8 +124,8 @@ class Campaign:
             workers=workers,
             max_time=None if max_time is None else duration("max_time", max_time),
             timeout=timeout,
-            retry_failed=retry_failed,
-            accept_changed_oracle=accept_changed_oracle,
+            retry_failed=flag("retry_failed", retry_failed),
+            accept_changed_oracle=flag("accept_changed_oracle", accept_changed_oracle),
             address=address,
             progress=progress,
             groups=as_groups(resources),

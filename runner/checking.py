@@ -22,7 +22,7 @@ from leadline.problem.errors import InputError, OracleError, mistakes_in, unknow
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
 from leadline.problem.inputs import Choice
-from leadline.problem.oracle import declared_outputs, oracle_name
+from leadline.problem.oracle import declared_outputs, oracle_name, refuse_without_return
 from leadline.problem.programs.logs import OUTPUTS_LOG
 from leadline.problem.resources import describe_amounts
 from leadline.problem.space import Point
@@ -98,6 +98,7 @@ class _Check:
 
     async def try_out(self, campaign: Campaign, point: Point | None) -> Evaluation | None:
         """Set the oracle up in a worker of each group, and run the point in the first."""
+        refuse_without_return(campaign.oracle)
         options = dataclasses.replace(campaign.options, retries=0)
         self.show("Oracle", oracle_name(campaign.oracle))
         async with connected(options.address) as cluster:

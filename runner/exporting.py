@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from leadline.destinations import check_destination
 from leadline.model_file import write_model
+from leadline.problem.destinations import check_destination
 from leadline.problem.errors import InputError
 from leadline.result import load
 from leadline.table_files import check_table, is_parquet, say, write_table

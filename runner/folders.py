@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from leadline.journal import Journal
-from leadline.problem.errors import InputError, JournalError
+from leadline.problem.errors import JournalError, as_path
 from leadline.problem.goals import describe_goal
 from leadline.problem.job_folders import lasting
 from leadline.problem.tables.earlier import EarlierData
@@ -19,9 +19,7 @@ PARENT = "leadline-runs"
 
 def as_folder(path: object) -> Path:
     """An absolute path, which a later change of directory cannot move, nor Ray delete."""
-    if not isinstance(path, str | Path) or not str(path).strip():
-        raise InputError(f"path must name a folder, not {path!r}.")
-    return lasting(Path(path).expanduser().absolute())
+    return lasting(as_path(path, "a folder").absolute())
 
 
 def open_default_journal(

@@ -1,16 +1,9 @@
 """What a path that the user gives names: a campaign, or a saved surrogate."""
 
-import os
 from pathlib import Path
 
-from leadline.problem.errors import InputError
+from leadline.problem.errors import InputError, as_path
 from leadline.problem.job_folders import JOURNAL_NAME
-
-
-def as_path(given: object, what: str) -> Path:
-    if not isinstance(given, str | os.PathLike) or not str(given).strip():
-        raise InputError(f"path must name {what}, not {given!r}.")
-    return Path(given).expanduser()
 
 
 def is_campaign_file(path: Path) -> bool:

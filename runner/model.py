@@ -8,8 +8,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from leadline.fitted import Fitted
-from leadline.locations import as_path
-from leadline.problem.errors import InputError, LeadlineError
+from leadline.problem.errors import InputError, LeadlineError, as_path
 from leadline.problem.inputs import Choice
 from leadline.surrogates.regressors import describe
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, FiniteFloat
 
-from leadline.destinations import writing
 from leadline.fitted import GP_INSTEAD, Fitted
+from leadline.problem.destinations import writing
 from leadline.problem.errors import InputError, LeadlineError
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.inputs import Value

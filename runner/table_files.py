@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from leadline.destinations import check_destination, writing
+from leadline.problem.destinations import check_destination, writing
 from leadline.problem.errors import InputError
 from leadline.problem.tables.sheets import PARQUET
 from leadline.spreadsheets import as_csv

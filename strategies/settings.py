@@ -176,6 +176,8 @@ class Settings:
         return surrogate
 
     def _refuse_what_cannot_work(self) -> None:
+        if inputs := [name for name in self.goal_outputs if name in self.space.names]:
+            raise InputError(f"The goal's output {inputs[0]!r} is an input. Name an output.")
         if isinstance(self.strategy, SparseGridSampler):
             self.strategy.refuse_too_large(len(self.space), self.budget)
         if self.surrogate_name and self.strategy.needs_gp:

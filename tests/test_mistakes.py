@@ -54,6 +54,8 @@ IN_A_SCRIPT = {
     "unexpected keyword argument 'budgte'": lambda: campaign(budgte=4),
     "not 1000.0. Write 1000": lambda: campaign(budget=1e3),
     "Did you mean 'sobol'?": lambda: campaign(strategy="sobel"),
+    "retry_failed must be true or false": lambda: campaign(retry_failed="no"),
+    "output 'x' is an input": lambda: campaign(goal=ll.Accuracy(0.1, output="x")),
     "address must be text": lambda: campaign(address=6379),
     "Cannot read runs.csv": lambda: campaign(data="runs.csv"),
     "Cannot use the campaign folder": lambda: campaign(path=__file__).run(),

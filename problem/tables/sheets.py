@@ -19,7 +19,7 @@ MAX_BYTES = 500_000_000
 MAX_TITLE_ROWS = 200
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-OPTION = "(an option of Table, and of a file in campaign.toml)"
+OPTION = "(an option of Table, of leadline predict, and of a file in campaign.toml)"
 # The comma is late, so that a lone column of decimal commas stays whole.
 SEPARATORS = (";", "\t", "|", ",", " ")
 FIGURE = re.compile(r"(?<!\w)\d")

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leadline.destinations import writing
-from leadline.locations import as_path
-from leadline.problem.errors import InputError, LeadlineError
+from leadline.problem.destinations import writing
+from leadline.problem.errors import InputError, LeadlineError, as_path
 from leadline.problem.goals import LevelSet, Reduction, Sensitivity, goal_for
 from leadline.report import convergence, levels, overview, points, predictions, shares, timeline
 from leadline.report.charts import PAGE_WIDTH, PHONE_WIDTH, Chart, as_image

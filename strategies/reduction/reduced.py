@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from leadline.problem.errors import InputError, LeadlineError
+from leadline.problem.destinations import writing
+from leadline.problem.errors import InputError, LeadlineError, as_path
 from leadline.problem.space import Space, are_records
 from leadline.strategies.reduction.functions import (
     Array,
@@ -127,17 +128,17 @@ class ReducedModel(Data):
     def save(self, path: str | Path) -> None:
         """Write it all to one JSON file."""
         try:
-            Path(path).expanduser().write_text(self.model_dump_json(), encoding="utf-8")
+            text = self.model_dump_json()
         except PydanticSerializationError as error:
             raise LeadlineError(str(error).rpartition("LeadlineError: ")[2]) from None
-        except OSError as error:
-            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+        with writing(as_path(path, "a file"), overwrite=True) as draft:
+            draft.write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> "ReducedModel":
         """Read what `save` wrote. It needs neither the campaign nor the oracle."""
         try:
-            return cls.model_validate_json(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+            return cls.model_validate_json(as_path(path, "a file").read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
         except (ValidationError, UnicodeError, LookupError, TypeError, AttributeError) as error:

@@ -243,3 +243,9 @@ def test_a_head_that_does_not_answer_is_reported_at_once():
         silent.bind(("127.0.0.2", 0))
         with pytest.raises(ClusterError, match="nothing answers"):
             check_address(f"127.0.0.2:{silent.getsockname()[1]}")
+
+
+def test_an_ignore_file_that_cannot_be_read_is_not_passed_over(tmp_path):
+    (tmp_path / ".rayignore").write_text("secret.txt", encoding="utf-16")
+    with pytest.raises(InputError, match="not text in UTF-8"):
+        sent_from(tmp_path)

@@ -179,6 +179,11 @@ def test_a_model_predicts_in_the_users_units_and_the_same_after_loading(options)
     assert loaded.predict(np.empty((0, 3))).shape == (0,)
 
 
+def test_saving_never_replaces_a_journal(grid):
+    with ll.Learner({"x": (0, 1)}, path="run"), pytest.raises(ll.InputError, match="journal"):
+        ll.reduce(grid, "anova").save("run/journal.jsonl")
+
+
 def test_a_damaged_file_is_refused(grid):
     file = Path("model.json")
     ll.reduce(grid, "anova").save(file)
