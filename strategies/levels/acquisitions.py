@@ -19,7 +19,10 @@ EXPLORE_EVERY = 8
 # Before this many results, scatter is mostly structure that the model has yet to find.
 LEAST_RESULTS_FOR_REPEATS = 24
 MOST_REPELLING = 64
-MILE_CANDIDATES, MILE_TARGETS = 256, 768
+# Looking ahead, so many runs are tried for their effect on so many labels.
+TRIED, TARGETS = 256, 768
+# With fewer labels than this expected to be wrong, each is worth a run of its own.
+MANY_WRONG = 20
 
 
 class LevelStrategy(Strategy):
@@ -112,7 +115,7 @@ class Mile(Straddle):
 
     def score(self, assessment: Assessment) -> np.ndarray:
         doubtful = np.argsort(-super().score(assessment))
-        tried, targets = doubtful[:MILE_CANDIDATES], doubtful[:MILE_TARGETS]
+        tried, targets = doubtful[:TRIED], doubtful[:TARGETS]
         deviation = assessment.deviation[targets]
         shifts = np.abs(assessment.outlook.correlation(tried, targets)) * deviation
         above = assessment.mean[targets] - assessment.levels[1]
@@ -131,7 +134,21 @@ def expected_gain(
 
 
 class AutoLevel(LevelStrategy):
-    """The most doubtful label, weighted towards where the model knows least."""
+    """The most doubtful label, weighted towards where the model knows least.
+
+    While many labels are wrong, every second run is instead the one that tells most about all of
+    those in doubt (Picheny et al. 2010).
+    """
 
     def score(self, assessment: Assessment) -> np.ndarray:
-        return assessment.risk * assessment.deviation
+        doubt, turn = assessment.risk * assessment.deviation, assessment.tries.sum()
+        if assessment.risk.sum() < MANY_WRONG or turn % 2 or not doubt.any():
+            return doubt
+        rng = np.random.default_rng(turn)
+        tried, targets = (
+            rng.choice(len(doubt), size, p=weights / weights.sum())
+            for size, weights in ((TRIED, doubt), (TARGETS, assessment.risk))
+        )
+        scores = doubt / doubt.max() - 1  # In case none of those tried may be run.
+        scores[tried] = np.square(assessment.outlook.correlation(tried, targets)).sum(axis=1)
+        return scores

@@ -97,7 +97,9 @@ def _twins_wanted(situation: Situation, survey: Survey, output: str, outlook: "O
         return 0
     if fit.twins == 0 or fit.twin_share < 1e-4:
         return int(fit.twins == 0)
-    return max(LEAST_TWINS + 2, len(situation.observations) // 25) - fit.twins
+    # Twins that show only a part of the scatter may have agreed by chance, which more would undo.
+    one_in = 10 if 0 < outlook.model.noise_share < 1 else 25
+    return max(LEAST_TWINS + 2, len(situation.observations) // one_in) - fit.twins
 
 
 def _twin(situation: Situation, output: str) -> np.ndarray:

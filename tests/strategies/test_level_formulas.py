@@ -1,10 +1,11 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from leadline.strategies.levels.acquisitions import expected_gain
+from leadline.strategies.levels.acquisitions import AutoLevel, expected_gain
 from leadline.strategies.levels.probabilities import Probabilities, noise_margin, score_bounds
 from leadline.surrogates.kernels import Covariance, tensor
 from leadline.surrogates.posterior import Posterior
@@ -77,3 +78,12 @@ def test_on_draws_from_the_gps_own_prior_the_bound_holds_at_its_rate():
         risks.append(p.risk.sum())
     # The union bound is not far from tight here, so a rule that never stopped early would show.
     assert np.mean(risks) / 3 < np.mean(mistaken) <= 0.2
+
+
+@pytest.mark.parametrize(("runs", "risk", "best"), [(10, 0.4, 50), (11, 0.4, 101), (10, 0.1, 101)])
+def test_auto_runs_the_middle_of_many_doubtful_labels_in_turn_with_the_worst(runs, risk, best):
+    x = np.append(np.linspace(0, 1, 101), 9)
+    outlook = SimpleNamespace(correlation=lambda a, b: np.exp(-((x[a, None] - x[b]) ** 2)))
+    risks, deviation = np.where(x < 9, risk, 0.5), np.ones(len(x))
+    stub = SimpleNamespace(risk=risks, deviation=deviation, tries=np.array([runs]), outlook=outlook)
+    assert x[AutoLevel().score(stub).argmax()] == pytest.approx(x[best], abs=0.1)
