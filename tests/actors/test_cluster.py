@@ -2,6 +2,7 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,8 @@ import pytest
 import ray
 from drivers import family_of, finish, is_gone, start, wait_until
 from ray._private import services, utils
+
+from leadline.actors import janitor
 
 POOL = """
     import asyncio, os, signal, sys, time
@@ -78,3 +81,17 @@ def test_of_rays_warnings_only_that_about_many_workers_is_dropped(capsys):
         utils.publish_error_to_driver("test", message, gcs)
     wait_until(lambda: printed.append(capsys.readouterr().out) or "on fire" in printed[-1])
     assert "WARNING" not in "".join(printed)
+
+
+def test_rays_files_never_look_old_enough_to_delete(monkeypatch):
+    token = Path("ray/auth_token")
+    token.parent.mkdir()
+    token.touch()
+    os.utime(token, (0, 0))
+    monkeypatch.setattr(janitor, "REFRESH_SECONDS", 0.01)
+    reading, writing = os.pipe()
+    with open(reading) as stdin, ThreadPoolExecutor() as thread, open(writing, "w"):
+        monkeypatch.setattr("sys.stdin", stdin)
+        thread.submit(janitor._wait_and_clear, "ray", [])
+        wait_until(lambda: token.stat().st_mtime)
+    assert not token.parent.exists()
