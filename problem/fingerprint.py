@@ -95,8 +95,7 @@ class _Parts:
         if isinstance(value, property | functools.cached_property):
             return describe(value.fget if isinstance(value, property) else value.func)
         if isinstance(value, CodeType):
-            steps = [step for step in dis.get_instructions(value) if step.opname != "NOP"]
-            return repr([(step.opname, describe(step.argval)) for step in steps])
+            return repr([(step.opname, describe(step.argval)) for step in _steps_of(value)])
         if isinstance(value, functools.partial):
             return describe([value.func, value.args, value.keywords])
         if inspect.ismethod(value):
@@ -148,6 +147,17 @@ def _used_parts(
     for member in used:
         if id(members[member]) not in path:  # Modules may import each other.
             yield from _used_parts(f"{name}.{member}", members[member], names, path)
+
+
+def _steps_of(code: CodeType) -> list[dis.Instruction]:
+    """Without those that the layout decides. From Python 3.13, a class stores its line number."""
+    steps: list[dis.Instruction] = []
+    for step in dis.get_instructions(code):
+        if (step.opname, step.argval) == ("STORE_NAME", "__firstlineno__"):
+            steps.pop()
+        elif step.opname != "NOP":
+            steps.append(step)
+    return steps
 
 
 def _is_code(member: object) -> bool:

@@ -119,6 +119,7 @@ def test_a_fingerprint_reads_modules_imported_inside_a_function_without_running_
         return defined_by("def oracle(x):\n from kit.solver import f\n return f(x)")
 
     assert digests("K = 1") == digests('"""Words."""\n\nK = 1  # More.')
+    assert digests("class A: K = 1") == digests("# Words.\nclass A: K = 1")
     assert changed_parts(digests("K = 1"), digests("K = 2")) == ["module kit.constants"]
 
 
