@@ -34,6 +34,7 @@ class GeometryDoubt:
         self._x = posterior.x[: posterior.observed]
         self._known = posterior.features[: posterior.observed]
 
+    @torch.inference_mode(False)
     def variance(self, x: Tensor) -> Tensor:
         """(m,) on the scale of the posterior's values."""
         if not (self._covariance.geometry and 0 < len(self._x) <= MOST_RESULTS):

@@ -31,6 +31,8 @@ class GaussianProcess:
     Values that are missing or outside the transform's range are passed over.
     """
 
+    # A caller's inference mode would leave tensors that no gradient can pass through.
+    @torch.inference_mode(False)
     def __init__(self, fit: OutputFit, x: np.ndarray, y: np.ndarray) -> None:
         self.fit, self.transform = fit, fit.transform
         self.covariance = covariance_named(fit.kernel, x.shape[1], fit.parameters)
@@ -41,6 +43,7 @@ class GaussianProcess:
         self.is_unresolved = self.covariance.is_unresolved(self.posterior.x)
         self.geometry = GeometryDoubt(self.posterior, fit.variance)
 
+    @torch.inference_mode(False)
     def observe(self, x: np.ndarray, y: np.ndarray) -> None:
         """Condition on results that the fit has not seen, and note how well they were predicted."""
         points, targets = self._usable(x, y)
@@ -63,6 +66,7 @@ class GaussianProcess:
     def predict(self, x: np.ndarray) -> np.ndarray:
         return in_threads(self._predict, x, self.posterior.observed)
 
+    @torch.inference_mode(False)
     def gradient(self, x: np.ndarray) -> np.ndarray:
         """(m, columns) that of `predict`."""
         if self.covariance.is_discontinuous:  # Autograd gives NaN where the side is certain.

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from surrogates_by_hand import shaken
+import torch
+from surrogates_by_hand import MIXED, engine, points_of, result_of, shaken
 
 import leadline as ll
 from leadline.surrogates.catalogue import covariance_named
@@ -50,3 +51,15 @@ def test_intervals_cover_a_ridge_that_the_warp_fits_almost_exactly():
     fresh = np.random.default_rng(0).random((500, 2))
     mean, deviation = learner.result().predict(fresh, return_std=True)
     assert np.mean(np.abs(mean - ridge(*fresh.T)) < 2 * deviation) > 0.85
+
+
+@pytest.mark.parametrize("kernel", ["warped-rbf", "front", "thresholds"])
+def test_deviations_and_gradients_are_the_same_within_a_callers_inference_mode(kernel):
+    def answers():
+        model, points = result_of(MIXED, engine, kernel).surrogate(), points_of(MIXED, 5, seed=1)
+        return np.column_stack([*model.predict(points, return_std=True), model.gradient(points)])
+
+    with torch.inference_mode():
+        within = answers()
+    assert np.isfinite(within[:, :3]).all()
+    assert np.array_equal(within, answers(), equal_nan=True)
