@@ -29,6 +29,8 @@ CLOSE = 1 / 3
 # A failure is lone if its nearest runs, this many, all gave values.
 LONE = 3
 BEST_OF = 256
+# The runs are put in order and weighed anew whenever their number has grown by this factor.
+REORDER_GROWTH = 1.05
 
 
 class Failures:
@@ -42,6 +44,7 @@ class Failures:
 
     def __init__(self, output: str) -> None:
         self._output, self._evidence, self._count = output, Evidence(), 0
+        self._rows = np.empty(0, dtype=int)
         self.best, self.unlucky, self.suspected = 1.0, 0.0, np.empty((0, 0))
 
     @property
@@ -63,8 +66,11 @@ class Failures:
         if self._count == len(observations) or not has_failed(observations, output):
             return
         self._count = len(observations)
-        shown = observations.shows_presence(output) | ~observations.valid
-        x, failed = observations.x[shown], ~observations.gave(output)[shown]
+        rows = _in_fair_order(observations)
+        rows = rows[(observations.shows_presence(output) | ~observations.valid)[rows]]
+        if not np.array_equal(rows[: len(self._rows)], self._rows):
+            self._evidence = Evidence()
+        self._rows, x, failed = rows, observations.x[rows], ~observations.gave(output)[rows]
         self._x, self._failed, self._runs = x, failed, KDTree(surrogate.embed(x))
         self._evidence.update(self._runs.data, failed)
         self.best = float(surrogate.probability_valid(x[~failed][:BEST_OF], output).max())
@@ -99,6 +105,13 @@ class Failures:
         beside = self._failed[self._runs.query(survey.embedded[rows])[1]]
         worth = (survey.distance() * (1 - survey.chance(self._output, 0)))[rows]
         return survey.candidates[rows[np.lexsort([worth, beside])[-1:]]]
+
+
+def _in_fair_order(observations: Observations) -> np.ndarray:
+    """All rows. Failures that return before the values of their round would pass for neighbours."""
+    count = len(observations)
+    ordered = min(count, math.ceil(REORDER_GROWTH ** int(math.log(count, REORDER_GROWTH))))
+    return np.append(observations.start_order(ordered), np.arange(ordered, count))
 
 
 _KEPT: "weakref.WeakKeyDictionary[Surrogate, dict[str, Failures]]" = weakref.WeakKeyDictionary()

@@ -5,7 +5,11 @@ import pytest
 from learning import SQUARE, smooth, tell_all, until_done
 
 import leadline as ll
+from leadline.problem.observations import Observations
 from leadline.strategies.evidence import Evidence
+from leadline.strategies.failures import failures_of
+from leadline.surrogates.snapshot import Snapshot
+from leadline.surrogates.surrogate import Surrogate
 
 QUICK = {"surrogate": "stationary-gp", "budget": 300}
 
@@ -45,6 +49,28 @@ def test_one_input_of_many_gives_a_region_away_whether_runs_come_singly_or_at_on
         singly.update(x[:count], failed[:count])
     assert singly.log == pytest.approx(evidence_of(x, failed).log)
     assert singly.log > 10 > 0 > evidence_of(x, np.roll(failed, 1)).log
+
+
+@pytest.mark.parametrize("in_a_region", [False, True])
+@pytest.mark.parametrize("source", [None, "runs.csv"])
+def test_failures_that_return_first_or_are_listed_first_prove_nothing_by_that(source, in_a_region):
+    observations, rng = Observations(SQUARE), np.random.default_rng(0)
+    x = rng.random((250, 2))
+    failed = (x[:, 0] if in_a_region else rng.random(len(x))) < 0.3
+    runs = [
+        ll.Evaluation(point, {} if fails else {"y": 1}, source=source, started_at=1e9 + k)
+        for k, (point, fails) in enumerate(zip(observations.space.decode(x), failed, strict=True))
+    ]
+    runs.sort(key=lambda each: bool(each.outputs))
+    gradually = Surrogate(Snapshot(0), observations)
+    for start in range(0, len(runs), 125):
+        observations.extend(runs[start : start + 125])
+        failures_of(gradually, "y")
+    found, at_once = (
+        failures_of(k, "y") for k in (gradually, Surrogate(Snapshot(0), observations))
+    )
+    assert found.is_region == in_a_region
+    assert found._evidence.log == at_once._evidence.log
 
 
 def test_a_region_among_failures_at_random_is_found_by_second_looks():
