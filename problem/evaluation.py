@@ -33,6 +33,7 @@ class Evaluation:
         source: The table that it was imported from, if it was not run here.
         worker: The number of the worker that ran it, from 1. A later worker may reuse it.
         node: That worker's host, and the start of Ray's name for the node.
+        turn: How many points a `Learner` had finished or pending when it handed out this one.
     """
 
     point: Point
@@ -46,6 +47,7 @@ class Evaluation:
     missing: tuple[str, ...] = ()
     worker: int | None = None
     node: str | None = None
+    turn: int | None = None
 
     @property
     def status(self) -> Status:

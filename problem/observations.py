@@ -27,7 +27,7 @@ class Observations:
         self._valid = np.empty(0, dtype=bool)
         self._own = np.empty(0, dtype=bool)
         self._own_valid = 0
-        self._started = np.empty(0)
+        self._started = np.empty((0, 2))  # The time if it is known, and the turn.
         self._outputs: dict[str, np.ndarray] = {}
         self._present: dict[str, int] = {}
         self._first_rows: dict[str, dict[bytes, int]] = {}
@@ -52,13 +52,13 @@ class Observations:
     def start_order(self, count: int) -> np.ndarray:
         """The first `count` rows in an order that owes nothing to how the runs ended.
 
-        That is the order of their starts, as far as it is known. Earlier data may have been sorted
+        That is the order of their starts, or else of their turns. Earlier data may have been sorted
         by an output, so it is shuffled, and comes first.
         """
-        started = self._started[:count]
+        started, turns = self._started[:count].T
         keys = np.where(started > 0, started, np.maximum.accumulate(started))
         shuffled = -np.random.default_rng(0).random(count)
-        return np.argsort(np.where(self._own[:count], keys, shuffled), kind="stable")
+        return np.lexsort([turns, np.where(self._own[:count], keys, shuffled)])
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -105,7 +105,8 @@ class Observations:
             self._valid[row] = bool(evaluation.outputs)
             self.failures += not evaluation.outputs
             self._own[row] = own = evaluation.source is None
-            self._started[row] = evaluation.started_at or 0
+            turn = row if evaluation.turn is None else evaluation.turn
+            self._started[row] = evaluation.started_at or 0, turn
             self._own_valid += own and bool(evaluation.outputs)
             self.imported += not own
             self.named.update(evaluation.outputs, evaluation.missing)
@@ -128,7 +129,7 @@ class Observations:
         more = rows - len(self._x)
         self._x = np.pad(self._x, ((0, more), (0, 0)))
         self._valid, self._own = np.pad(self._valid, (0, more)), np.pad(self._own, (0, more))
-        self._started = np.pad(self._started, (0, more))
+        self._started = np.pad(self._started, ((0, more), (0, 0)))
         self._outputs = {
             name: np.pad(column, (0, more), constant_values=np.nan)
             for name, column in self._outputs.items()

@@ -78,6 +78,7 @@ class Learner:
         self._journal_lock, self._planner_lock = threading.RLock(), threading.Lock()
         self._unseen: list[Record] = []
         self._answers: dict[tuple[Any, ...], dict[str, float]] = {}
+        self._turns: dict[tuple[Any, ...], int] = {}
         try:
             self.imported = import_data(self._journal, earlier, self._settings) if earlier else None
             self._journal.append(Run.of(self._settings))
@@ -115,6 +116,7 @@ class Learner:
             except JournalError:
                 self._planner.cancel(points)
                 raise
+            self._turns |= {tuple(each.values()): k for k, each in enumerate(points, used)}
             return [dict(point) for point in points]
 
     async def ask_async(self, count: int = 1) -> list[Point]:
@@ -138,6 +140,8 @@ class Learner:
                 return
             if asked and self._is_rounded_candidate(evaluation.point):
                 evaluation = dataclasses.replace(evaluation, point=asked)
+            turn = self._turns.get(tuple(asked.values())) if asked else None
+            evaluation = dataclasses.replace(evaluation, turn=turn)
             rounded = [Cancel(asked)] if asked and asked != evaluation.point else []
             self._record(*relabels, *rounded, evaluation)
             if asked:

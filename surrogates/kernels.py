@@ -100,7 +100,7 @@ class Covariance:
     def weighted_sum(self, a: Tensor, weights: Tensor, x: Tensor) -> Tensor:
         """(m,) `weights @ pair(a, features(x))` to rounding: faster, and not differentiable.
 
-        A covariance with its own `pair` needs its own sum too.
+        A covariance with its own `pair` needs its own sum too, if `Posterior.mean` is to work.
         """
         return self.quick_kernel.sums(weights, a, self.features(x))
 

@@ -73,6 +73,17 @@ def test_failures_that_return_first_or_are_listed_first_prove_nothing_by_that(so
     assert found._evidence.log == at_once._evidence.log
 
 
+def test_plain_values_count_in_the_order_of_asking():
+    learner = ll.Learner(SQUARE, strategy="sobol")
+    points = learner.ask(3) + learner.ask(2)
+    for k in (4, 1, 0, 3, 2):
+        learner.tell(points[k], None)
+    observations = learner.result().fitted.observations
+    assert observations.x[observations.start_order(5)] == pytest.approx(
+        learner.space.encode(points)
+    )
+
+
 def test_a_region_among_failures_at_random_is_found_by_second_looks():
     learner = ll.Learner(SQUARE, ll.Sensitivity(), seed=2, **QUICK)
     result = until_done(learner, flaky(with_a_hole, 0.1, 2))
