@@ -28,6 +28,8 @@ PROJECT = {
             assert part in PARTS and os.path.exists(part)
             from solver.core import solve
 
+            # Listed now, since a copy is cleared away once no process works in it.
+            os.system("find /run/worker/session_2*/leadline-files/ -type f >>/run/worker/sent")
             value = solve(x) + float(OFFSET.read_text())
             leaked = [each for each in (".env", "runs/study") if os.path.exists(each)]
             return {"y": value, "far": socket.gethostname() == "worker", "leaks": len(leaked)}
@@ -91,7 +93,7 @@ def test_ray_submit_joins_the_cluster_and_the_oracles_files_reach_the_worker(hos
     output = hosts.run("ray submit ~/cluster.yaml study.py 3", write_project(hosts.laptop / "one"))
     assert "Joining the Ray cluster that was launched here" in output
     assert_ran_on_the_worker(hosts.head / "runs/study", 3)
-    sent = hosts.run("find /run/worker/session_2*/leadline-files/ -type f")
+    sent = hosts.run("cat /run/worker/sent")
     assert "slope.txt" in sent
     assert not [each for each in ("taxes", "bootstrap", "auth_token", ".env") if each in sent]
     assert not list(hosts.head.glob(".leadline-*"))

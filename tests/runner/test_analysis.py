@@ -103,7 +103,7 @@ def test_the_goal_sensitivity_settles_on_the_indices_of_the_users_units():
     reduced = result.reduce("anchored-anova", dimensions=2, anchor={"n": 2})
     reduced.save("model.json")
     loaded = ll.ReducedModel.load("model.json")
-    with pytest.raises(ll.InputError, match="cannot be written"):
+    with pytest.raises(ll.InputError, match="Cannot write"):
         reduced.save("absent/model.json")
     assert loaded.predict({"p": 5, "fuel": "b"}) == pytest.approx([20], rel=0.02)
     assert result.reduce("anova", dimensions=1).predict([5]) == pytest.approx([15], rel=0.03)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -17,6 +18,8 @@ STARTED = []
 
 def start(script, *arguments, name="driver.py", **options):
     Path(name).write_text(textwrap.dedent(script))
+    # Started in a shell's background, the tests and their children would ignore Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with open(f"{name}.log", "a") as log:
         command = [sys.executable, name, *map(str, arguments)]
         STARTED.append(
