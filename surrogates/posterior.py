@@ -9,7 +9,7 @@ from leadline.surrogates.kernels import Covariance, tensor
 
 # Rows are taken in, and queries answered, in blocks that bound the temporary memory.
 BLOCK_ROWS = 1024
-QUERY_ENTRIES = 2**18
+QUERY_ENTRIES = 2**20
 # A discounted row's squared score ends up this many times below the limit.
 DISCOUNT = 20
 ROUNDING_MARGIN = 10

@@ -10,7 +10,7 @@ LOG2_E = math.log2(math.e)
 # Smaller powers of two would end as subnormal numbers, which are many times slower.
 LEAST_POWER = -300
 # Sums go through the covariances in tiles of this size, a few of which fit in the cache.
-TILE_ENTRIES = 2**16
+TILE_ENTRIES = 2**17
 
 
 def tiles(a: Tensor, points: int, count: int) -> Iterator[tuple[slice, tuple[Tensor, ...]]]:
