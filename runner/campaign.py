@@ -207,5 +207,5 @@ class Campaign:
             launch = Launch(journal, self.settings, self.oracle, digests, self.options, named)
             self.path = journal.folder
             await launch.run(interrupt, announce)
-        self.result = Result(journal.history, self.path, regressor=self.settings.surrogate)
+        self.result = Result(journal.history, self.path, None, self.settings.surrogate, self.space)
         return self.result

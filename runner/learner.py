@@ -173,7 +173,7 @@ class Learner:
             self._judge(final=True)
             with self._journal_lock:
                 reason, regressor = self._stop_reason(), self._settings.surrogate
-                return Result(self._history, self._journal.folder, reason, regressor)
+                return Result(self._history, self._journal.folder, reason, regressor, self.space)
 
     def close(self) -> None:
         """Release the folder. Everything told is on disk already."""

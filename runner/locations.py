@@ -7,7 +7,7 @@ from leadline.problem.job_folders import JOURNAL_NAME
 
 
 def is_campaign_file(path: Path) -> bool:
-    return ".toml" in map(str.lower, path.suffixes) and not path.is_dir()
+    return ".toml" in map(str.lower, path.suffixes) and path.suffix != ".json" and not path.is_dir()
 
 
 def is_saved_surrogate(path: Path) -> bool:

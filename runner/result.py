@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leadline.entries import StopReason
+from leadline.extrapolation import ConstraintWatch
 from leadline.fitted import Fitted
 from leadline.history import History
 from leadline.journal import read_history
@@ -27,6 +28,7 @@ from leadline.problem.goals import (
     meant_output,
     parts_of,
 )
+from leadline.problem.space import Space
 from leadline.problem.verdict import Verdict
 from leadline.records import Records
 from leadline.summary import describe_state
@@ -70,6 +72,7 @@ class Result:
         path: Path | None,
         stop_reason: StopReason | None = None,
         regressor: Regressor | None = None,
+        users_space: Space | None = None,
     ) -> None:
         self.path, self.space = path, history.space
         self.goal = goal_from_description(history.run.goal if history.run else None)
@@ -96,6 +99,7 @@ class Result:
             Recipes(self.goal, run.stationary, run.noise) if run else Recipes(),
             missing=run.surrogate if run and regressor is None else None,
         )
+        self._constraint_watch = ConstraintWatch(self.fitted.constrained, users_space)
         self._summary = describe_state(history)
         self._at, self._was_alive = time.time(), run.is_alive() if run else False
 
@@ -190,6 +194,7 @@ class Result:
         """
         model = Model(self.fitted, output)
         predicted = model.predict(points, return_std)
+        self._constraint_watch.look_at(points)
         if len(model.outputs) == 1:
             return predicted
         import pandas as pd

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,19 @@ def window(tmp_path_factory):
         for _ in range(2):
             learner.tell({"x": 0.5, "y": 0.5}, smooth(0.5, 0.5))
         return learner.result()
+
+
+def test_a_prediction_against_the_constraint_is_not_silent(caplog):
+    space = ll.Space(SQUARE.inputs, lambda x, y: x < y)
+    with ll.Learner(space, path="run", **QUICK) as learner:
+        result = teach(learner, smooth, 1, 10).result()
+    copies = [pickle.loads(pickle.dumps(result)), ll.load("run")]
+    result.predict([[0.1, 0.9], [0.2, 0.3]])
+    assert not caplog.messages
+    for each in (result, result, *copies):
+        each.predict([[0.1, 0.9], [0.75, 0.25]])
+    assert ["fails at {'x': 0.75" in each for each in caplog.messages] == [True, False, False]
+    assert "checked against the bounds only" in caplog.messages[-1]
 
 
 def test_a_campaign_is_named_by_its_folder_its_journal_or_its_file(window):
