@@ -12,7 +12,8 @@ import numpy as np
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Point
 
 Status = Literal["ok", "failed", "timeout"]
-Cause = Literal["raised", "no-value", "bad-return", "crashed", "timeout"]
+# An "outage" is known to be the machine's fault, such as a full disk, and says nothing of the point.
+Cause = Literal["raised", "no-value", "bad-return", "crashed", "timeout", "outage"]
 
 MAX_OUTPUTS = 100
 RETURN_ADVICE = "Return a number, or a dict of numbers such as {'drag': 0.31}."
