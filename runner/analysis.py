@@ -3,18 +3,19 @@
 import dataclasses
 import logging
 
-import numpy as np
 import pandas as pd
 
 from leadline.fitted import Fitted
 from leadline.problem.errors import LeadlineError
 from leadline.problem.goals import DIRECTION_METHODS
 from leadline.strategies.accuracy import error_survey
+from leadline.strategies.coverage import Coverage
+from leadline.strategies.failures import lacks_value
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.reduction import sources
 from leadline.strategies.reduction.functions import Process
 from leadline.strategies.reduction.indices import sobol_indices
-from leadline.strategies.reduction.obstacles import Obstacle, failing_region, one_value
+from leadline.strategies.reduction.obstacles import Obstacle, failing_region, one_value, varying
 from leadline.strategies.reduction.reduced import ReducedModel
 from leadline.strategies.reduction.request import CONSTRAINED, Request
 from leadline.strategies.reduction.search import Search
@@ -41,13 +42,16 @@ class Analysis:
     def sensitivity(
         self, names: tuple[str, ...], tolerance: float, work: float = 20 * WORK
     ) -> pd.DataFrame:
-        subjects = {name: self._subject(name, "Sobol indices") for name in names}
+        subjects = {
+            k: self._subject(k, "Sobol indices") for k in varying(self._observations, names)
+        }
         tables = {
             name: sobol_indices(each, self._settings.seed, tolerance, work).table(each)
             for name, each in subjects.items()
         }
         table = pd.concat(tables, names=["output"]) if len(names) > 1 else tables[names[0]]
         notes = ["The inputs are taken as independent.", *map(_note_on, subjects.values())]
+        notes += [f"{name} has had one value only." for name in names if name not in subjects]
         error = max(each.error for each in subjects.values())
         table.attrs = {"surrogate_error": error, "note": " ".join(notes)}
         for each in subjects.values():
@@ -79,7 +83,7 @@ class Analysis:
             ridge := sources.ridge_for(observations, name, model.fit)
         ):
             rival = sources.ridge_subject(observations, name, ridge)
-            subject = sources.better(subject, dataclasses.replace(rival, failures=subject.failures))
+            subject = sources.better(subject, self._with_caveats(rival))
         self._rivalled[name] = subject
         return subject
 
@@ -87,10 +91,17 @@ class Analysis:
         if name not in self._subjects:
             if obstacle := self._obstacle(name):
                 raise LeadlineError(f"{what} would be meaningless: {obstacle.reason}.")
-            runs = self._observations
-            failures = int(np.sum(~runs.valid | (runs.shows_presence(name) & ~runs.gave(name))))
-            self._subjects[name] = dataclasses.replace(self._new_subject(name), failures=failures)
+            self._subjects[name] = self._with_caveats(self._new_subject(name))
         return self._subjects[name]
+
+    def _with_caveats(self, subject: Subject) -> Subject:
+        """What the runs have left open, which no model of them knows."""
+        runs, name = self._observations, subject.name
+        ledger = Ledger(len(runs.space))
+        ledger.close(runs.x)
+        missing = Coverage(self._settings, runs, ledger).describe_missing((name,))
+        failures = int(lacks_value(runs, name).sum())
+        return dataclasses.replace(subject, failures=failures, untested=missing or subject.untested)
 
     def _obstacle(self, name: str) -> Obstacle | None:
         observations = self._observations

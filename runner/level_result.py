@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from scipy.stats import qmc
+from scipy.stats import beta, qmc
 
 from leadline.entries import Run, unpacked
 from leadline.problem.goals import LevelSet
 from leadline.problem.inputs import Real
 from leadline.problem.space import Space
+from leadline.strategies.combinations import Tally
+from leadline.strategies.ledger import key_array
 from leadline.strategies.levels.assessment import scan
 from leadline.strategies.levels.probabilities import confidence_of, score_bounds
 from leadline.strategies.reduction.subject import affordable
@@ -45,13 +47,20 @@ class LevelSetResult:
             certifies them if the goal was reached.
         margin_share: The share of the candidates that is labelled "margin".
         bounds: Lower bounds on the F-score, precision, recall, specificity and accuracy of
-            `above`, which hold with that confidence.
+            `above`, which hold with the goal's confidence. Until the labels are certified, they
+            rest on the candidates that were run, and on no prediction.
         probabilities: For each candidate, those of being `above`, `below` and `within` the margin,
             the `risk` of a wrong label, and Theorem 4.1's `epsilon` and `eta`.
     """
 
     def __init__(
-        self, goal: LevelSet, run: Run, surrogate: "Surrogate", output: str, margin: float
+        self,
+        goal: LevelSet,
+        run: Run,
+        surrogate: "Surrogate",
+        output: str,
+        margin: float,
+        reached: bool = True,
     ) -> None:
         self.threshold, self.margin = goal.threshold, margin
         self._goal, self._surrogate, self._output = goal, surrogate, output
@@ -62,7 +71,8 @@ class LevelSetResult:
         self.probabilities.index = self.candidates.index
         self.confidence = confidence_of(float(self.probabilities["risk"].sum()))
         self.margin_share = float(np.mean(self.labels == "margin"))
-        self.bounds = score_bounds(self.labels)
+        is_certified = reached and self.confidence >= goal.confidence
+        self.bounds = score_bounds(self.labels, is_certified or self._settled_by_runs())
 
     def __repr__(self) -> str:
         counts = zip(*np.unique(self.labels, return_counts=True), strict=True)
@@ -83,15 +93,21 @@ class LevelSetResult:
     def volume(self) -> Volume:
         """The share of the box above the threshold, or of the candidates if they fill only a part.
 
-        Log inputs are measured on their log scale, and failures count as not above.
+        Log inputs are measured on their log scale, and failures count as not above. The interval
+        counts the error of sampling: candidates stand for a distribution, unless they are all the
+        points that there are.
         """
         x = self._space.snap(qmc.Sobol(len(self._space), rng=0).random(VOLUME_POINTS))
-        if not self._constrained and self._fills(x[:FILL_POINTS]):
-            (estimate, low, high), sampling = self._sampled_shares(x)
+        is_whole = len(self._x) == self._space.size
+        if not (is_whole or self._constrained) and self._fills(x[:FILL_POINTS]):
+            (estimate, low, high), unassessed = self._sampled_shares(x)
         else:
-            estimate, low, high = self._sides(self.labels, self.probabilities).mean(axis=1)
-            sampling = 0.0
-        low, high = max(0.0, float(low - sampling)), min(1.0, float(high + sampling))
+            x, unassessed = self._x, 0.0
+            estimate, low, high = self._sides(x, self.labels, self.probabilities).mean(axis=1)
+        if not is_whole:
+            low -= np.hypot(_sampling_reach(1 - low, len(x)), unassessed)
+            high += np.hypot(_sampling_reach(high, len(x)), unassessed)
+        low, high = max(0.0, float(low)), min(1.0, float(high))
         return Volume(float(np.clip(estimate, low, high)), low, high)
 
     @functools.cached_property
@@ -103,7 +119,16 @@ class LevelSetResult:
         runs = KDTree(self._space.embed(self._surrogate.observations.x))
         return float(runs.query(self._space.embed(self._x))[0].max())
 
-    def _sides(self, labels: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+    def _settled_by_runs(self) -> np.ndarray:
+        """(m,) the surest candidates that were run, as many as the goal's confidence covers."""
+        observations = self._surrogate.observations
+        run = np.isin(key_array(self._x), key_array(observations.x))
+        risk = np.where(run, self.probabilities["risk"], 1)
+        order, settled = np.argsort(risk), np.zeros(len(risk), dtype=bool)
+        settled[order] = np.cumsum(risk[order]) <= 1 - self._goal.confidence
+        return settled
+
+    def _sides(self, x: np.ndarray, labels: np.ndarray, table: pd.DataFrame) -> np.ndarray:
         """(3, m) the chance of being above, and whether that is sure, and whether it is possible.
 
         The last two bound the volume as if all doubtful points erred together, as neighbours do.
@@ -112,10 +137,12 @@ class LevelSetResult:
         if np.sum(self._surrogate.observations.values(self._output) == self.threshold) > 1:
             # A plateau at the threshold is not above it, although a GP ripples around it.
             above = np.where(table["within"] > 0.025, 0, above)
-        return np.array([above, above > 0.975, possibly > 0.025])
+        tally = Tally(self._surrogate.observations, self._output)
+        unknown = tally.is_unknown_at(x) & (labels != "failed")
+        return np.array([above, (above > 0.975) & ~unknown, (possibly > 0.025) | unknown])
 
     def _sampled_shares(self, x: np.ndarray) -> tuple[np.ndarray, float]:
-        """The means of `_sides` over these even points, and half their 95% sampling interval.
+        """The means of `_sides` over these even points, and the 95% error of assessing only some.
 
         With many results, a deviation costs far more than a mean. So the means give every point a
         side, which is corrected at those nearest the threshold and at a sample of the others.
@@ -125,11 +152,11 @@ class LevelSetResult:
         half = affordable(len(self._surrogate.observations) ** 2, 2_048, size, VOLUME_WORK) // 2
         near, others = np.split(np.argsort(np.abs(excess)), [half])
         rows, side = np.r_[near, np.sort(others)[:half]], excess > 0
-        corrections = self._sides(*self._assess(x[rows])) - side[rows]
+        corrections = self._sides(x[rows], *self._assess(x[rows])) - side[rows]
         weights = np.repeat([1, len(others) / half], half) / size
         shares = side.mean() + corrections @ weights
         unsampled = corrections[:, half:].var(axis=1).max() * (1 / half - 1 / len(others))
-        return shares, 1.96 * np.sqrt(max(shares[0] * (1 - shares[0]), 0) / size + unsampled)
+        return shares, 1.96 * np.sqrt(unsampled)
 
     def _fills(self, probes: np.ndarray) -> bool:
         """Whether nearly all of these points lie as near to a candidate as candidates do."""
@@ -146,6 +173,17 @@ class LevelSetResult:
             columns = {name: getattr(block.probabilities, name) for name in COLUMNS}
             tables.append(pd.DataFrame(columns | {"risk": block.risk}))
         return np.concatenate(labels), pd.concat(tables, ignore_index=True)
+
+
+def _sampling_reach(share: float, size: int) -> float:
+    """How far above a sample's share the true one may be, at 97.5% (Clopper and Pearson 1934).
+
+    Unlike the normal approximation, it holds for rare events too, and is not 0 if none was seen.
+    """
+    share = float(np.clip(share, 0, 1))
+    if share == 1:
+        return 0.0
+    return float(beta.ppf(0.975, share * size + 1, (1 - share) * size)) - share
 
 
 def _table_of(text: str, space: Space) -> pd.DataFrame:

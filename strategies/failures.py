@@ -121,6 +121,11 @@ def has_failed(observations: Observations, output: str) -> bool:
     return bool(observations.failures) or observations.has_gaps(output)
 
 
+def lacks_value(observations: Observations, output: str) -> np.ndarray:
+    """(n,) true where a run failed, or the oracle left this output out."""
+    return (observations.shows_presence(output) | ~observations.valid) & ~observations.gave(output)
+
+
 def failures_of(surrogate: "Surrogate", output: str) -> Failures:
     """They are kept for as long as the surrogate is, so that each result is weighed once."""
     failures = _KEPT.setdefault(surrogate, {}).setdefault(output, Failures(output))

@@ -1,6 +1,7 @@
 """The work on one goal: judging it, and turning a strategy's proposals into pending points."""
 
 import copy
+import dataclasses
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
 from leadline.strategies.accuracy import AccuracyJudge
 from leadline.strategies.base import Situation, Strategy
+from leadline.strategies.coverage import Coverage
 from leadline.strategies.failures import failures_of, has_failed
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.levels.assessment import Assessment
@@ -67,6 +69,7 @@ class Pursuit:
         self._ledger, self._changes, self._rng = ledger, ledger.follow(), rng
         self._strategy, self._design = copy.deepcopy(settings.strategy), Sobol()
         self._allowed = copy.copy(settings.allowed)
+        self._coverage = Coverage(settings, self._observations, ledger)
         self._survey: Survey | None = None
         self._fresh_candidates = 0
         self._judge = self._new_judge(past)
@@ -113,6 +116,8 @@ class Pursuit:
 
     def verdict(self) -> Verdict:
         verdict = self._judge.verdict(self.outputs)
+        if self.goal and not verdict.unanswerable:
+            verdict = self._unless_options_are_missing(verdict)
         self.is_reached = verdict.reached
         return verdict
 
@@ -120,7 +125,9 @@ class Pursuit:
         """Up to `count` points, which are pending from now on, for the sake of these outputs."""
         design_left = self.settings.initial - len(self._observations) - len(self._ledger.pending)
         may_probe = design_left <= 0 and not design_left % PROBE_EVERY
-        points = self._probes() if may_probe and not self._strategy.exact_points else []
+        points = self._missing_options() if design_left <= 0 else []
+        if not points and may_probe and not self._strategy.exact_points:
+            points = self._probes()
         points = points or self._proposed_points(count, outputs, design_left)
         self.ran_out = not points
         return points
@@ -142,6 +149,21 @@ class Pursuit:
             self._models.trained,
             self._assessment,
         )
+
+    def _unless_options_are_missing(self, verdict: Verdict) -> Verdict:
+        """No judge knows of options that were never run, since its model does not."""
+        if not (missing := self._coverage.describe_missing(self.outputs)):
+            return verdict
+        if isinstance(self.goal, Sensitivity):  # An index may yet be anything.
+            verdict = dataclasses.replace(verdict, errors=dict.fromkeys(verdict.errors, 1.0))
+        return dataclasses.replace(verdict, reached=False, note=missing, reductions={})
+
+    def _missing_options(self) -> list[Point]:
+        """A pending run of an option that the goal lacks. Any claim needs it, so it comes first."""
+        if self.goal is None:
+            return []
+        x = self._coverage.propose(self.outputs, self._admissible, self._rng)
+        return self._accept(x) if len(x) else []
 
     def _proposed_points(
         self, count: int, outputs: tuple[str, ...], design_left: int

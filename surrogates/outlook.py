@@ -60,15 +60,8 @@ class Outlook:
     @property
     def error(self) -> np.ndarray:
         """The expected miss in the user's units, from finished results only and without noise."""
-        return self._error(self._geometry_variance)
-
-    @functools.cached_property
-    def _geometry_variance(self) -> Tensor:
-        return self.model.geometry.variance(self._field.x)
-
-    def _error(self, added: Tensor | float) -> np.ndarray:
         detail = self.model.fit.noise * (1 - self.model.noise_share)
-        variance = self._field.variance + detail
+        variance, added = self._field.variance + detail, self._geometry_variance
         error = self.model.calibrated(self._field.mean, variance, self._inflation, added)
         if not self.model.covariance.can_jump:
             return error
@@ -83,6 +76,10 @@ class Outlook:
         )
         return np.hypot(error, np.sqrt(chance) * (self.prediction - other))
 
+    @functools.cached_property
+    def _geometry_variance(self) -> Tensor:
+        return self.model.geometry.variance(self._field.x)
+
     def plain_variance(self, pending: bool) -> np.ndarray:
         """The GP's own noise-free variance, now or once the pending points are in."""
         if pending:
@@ -92,14 +89,13 @@ class Outlook:
     def doubt(self, pending: bool) -> np.ndarray:
         """`error` on the model's scale, and never below the GP's own deviation.
 
-        It leaves out the doubt about the geometry, which only a refit can lower.
         With `pending`, it is what will be left once those points are in.
         """
         fit = self.model.fit
         detail = fit.variance * fit.noise * (1 - self.model.noise_share)
         now = self.plain_variance(False) + detail
         slope = np.maximum(self.transform.slope(self.mean), 1e-300)
-        doubt = np.maximum(self._error(0) / slope, np.sqrt(now))
+        doubt = np.maximum(self.error / slope, np.sqrt(now))
         return doubt * np.sqrt((self.variance + detail) / (now + 1e-300)) if pending else doubt
 
     def values_across(self) -> np.ndarray:

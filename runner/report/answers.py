@@ -85,11 +85,20 @@ def _to(findings: Findings, goal: Goal | None, modelled: list[str]) -> list[Answ
         return [Answer(f"There is no answer for {goal.output}: no run has given it a value.", "")]
     if isinstance(goal, LevelSet):
         return [_level_set(findings, goal, names[0], names[0] in modelled)]
-    if isinstance(goal, Sensitivity):
-        return [_sensitivity(findings, goal, name, name in modelled) for name in names]
-    if isinstance(goal, Reduction):
-        return [_reduction(findings, goal, name, name in modelled) for name in names]
+    if isinstance(goal, Sensitivity | Reduction):
+        return [_analysis(findings, goal, name, name in modelled) for name in names]
     return [_accuracy(findings, goal, names)]
+
+
+def _analysis(
+    findings: Findings, goal: Sensitivity | Reduction, name: str, modelled: bool
+) -> Answer:
+    judged = findings.verdict.part_for(goal).errors
+    if judged and name not in judged:
+        return Answer(f"No input has moved {called(name)}.", "The goal leaves it out.")
+    if isinstance(goal, Sensitivity):
+        return _sensitivity(findings, goal, name, modelled)
+    return _reduction(findings, goal, name, modelled)
 
 
 def _accuracy(findings: Findings, goal: Accuracy | None, names: list[str]) -> Answer:

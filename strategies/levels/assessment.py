@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leadline.problem.goals import LevelSet
+from leadline.strategies.combinations import Tally
 from leadline.strategies.failures import failures_of
 from leadline.strategies.ledger import Ledger
-from leadline.strategies.levels.probabilities import Probabilities, noise_margin
+from leadline.strategies.levels.margin import slope_at
+from leadline.strategies.levels.probabilities import Probabilities
 from leadline.strategies.levels.scatter import Scatter
-from leadline.strategies.measures import yardstick
 from leadline.strategies.survey import BOLD, Survey
 
 if TYPE_CHECKING:
-    from leadline.surrogates.gp import GaussianProcess
     from leadline.surrogates.surrogate import Surrogate
 
-MARGIN_SHARE = 0.01
 # The deviation is scaled by the errors of about this many results, so it is itself uncertain.
 FREEDOM = 10
 # The noise seen everywhere counts as much as this many repeats at the candidate itself.
@@ -29,26 +28,9 @@ SURELY_VALID = 0.95
 LUCKLESS_DIP = 4
 # The risk of a candidate that no result shields from a jump. It is enough to have it run.
 WRONG_SIDE = 0.2
+# That of a candidate with an option that has given no value, whose side is a guess.
+UNKNOWN_SIDE = 0.5
 SCAN_ENTRIES = 2**23
-
-
-def margin_of(goal: LevelSet, survey: Survey, output: str, candidates: int) -> float:
-    """The user's margin, or else 1% of the output's spread, widened for noise."""
-    if goal.margin is not None:
-        return goal.margin
-    outlook = survey.outlooks(pending=False)[output]
-    values, model = survey.observations.values(output), outlook.model
-    spread = float(yardstick("nrmse", outlook, survey.weights_for(output), values)[0])
-    noise = model.fit.variance * model.fit.noise * model.noise_share
-    wide = noise_margin(noise, model.fit.variance, goal.confidence, candidates)
-    return max(MARGIN_SHARE * spread, wide * _slope_at(goal, model))
-
-
-def _slope_at(goal: LevelSet, model: "GaussianProcess") -> float:
-    threshold = np.array([goal.threshold])
-    if not model.transform.covers(threshold).all():
-        return 0.0
-    return float(model.transform.slope(model.transform.forward(threshold))[0])
 
 
 class Assessment:
@@ -77,16 +59,18 @@ class Assessment:
         self.levels = goal.threshold + margin * np.array([-1.0, 0, 1])
         if transform.is_constant:
             self.mean = np.full(size, transform.centre)
+            self.mean[candidates[given]] = values[given]  # They may differ by round-off.
             # Laplace's rule of succession is all that can be said for the next value.
             unknown = np.full(size, 1 / (2 + observations.gave(output).sum()))
         else:
             self.mean, self.levels = self._sign * outlook.mean, self._on_scale(self.levels)
-            width = margin / (_slope_at(goal, outlook.model) or 1)
+            width = margin / (slope_at(goal, outlook.model) or 1)
             self.scatter = Scatter(
                 observations, output, outlook.model, self._sign * self.levels[1], width
             )
             self._use_results(candidates[given], self._on_scale(values[given]))
             unknown = WRONG_SIDE * self._may_cross()
+        unknown += UNKNOWN_SIDE * Tally(observations, output).is_unknown_at(survey.candidates)
         self._unmodelled_risk = (self.runs == 0) * (unknown + self._allow_for_failures(output))
         self._weigh(pending=False)
 

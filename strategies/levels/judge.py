@@ -9,7 +9,9 @@ from leadline.problem.goals import LevelSet
 from leadline.problem.verdict import Verdict
 from leadline.strategies.confirmation import CONTRADICTED, NO_MODEL, all_are_evaluated
 from leadline.strategies.ledger import Ledger
-from leadline.strategies.levels.assessment import Assessment, margin_of, scan
+from leadline.strategies.levels.assessment import Assessment, scan
+from leadline.strategies.levels.margin import margin_of
+from leadline.strategies.levels.notes import MORE_RUNS, describe_doubt
 from leadline.strategies.levels.probabilities import confidence_of
 from leadline.strategies.measures import noise_of
 from leadline.strategies.models import Models
@@ -98,25 +100,24 @@ class LevelJudge:
         confidence = confidence_of(float(assessment.risk.sum()) + self._other_risk)
         noise = noise_of(output, assessment.outlook, survey.weights_for(output))
         verdict = Verdict(count, noise=noise, confidence=confidence, margin=margin)
+        values = self._observations.values(output)
+        values = values[np.isfinite(values)]
         if confidence < goal.confidence:
             # A doubt whether a candidate gives any value is no setback for the model of the values.
             risk = assessment.risk[~assessment.unsafe].sum() + self._other_risk
             if risk >= min(1, SETBACK * (1 - goal.confidence)):
                 self._since = None
-            is_constant = assessment.outlook.transform.is_constant
-            note = f"{output} has had one value only" if is_constant else ""
+            note = describe_doubt(goal, output, values, assessment, len(self._x))
             return dataclasses.replace(verdict, since=self._since, note=note)
-        values = self._observations.values(output)
-        values = values[np.isfinite(values)]
         self._since = len(values) if self._since is None else self._since
         verdict = dataclasses.replace(verdict, since=self._since)
         if note := self._obstacle(values, self._since):
             return dataclasses.replace(verdict, note=note)
         if len(survey.candidates) < len(self._x):
             confidence = confidence_of(float(self._all_risks(output, margin).sum()))
-        return dataclasses.replace(
-            verdict, reached=confidence >= goal.confidence, confidence=confidence
-        )
+        reached = confidence >= goal.confidence
+        note = "" if reached else f"the latest results have put some labels in doubt; {MORE_RUNS}"
+        return dataclasses.replace(verdict, reached=reached, confidence=confidence, note=note)
 
     def _obstacle(self, values: np.ndarray, since: int) -> str:
         if self._models.is_contradicted():

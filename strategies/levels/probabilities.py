@@ -88,8 +88,12 @@ def noise_margin(noise: float, prior: float, confidence: float, candidates: int)
     return math.sqrt(left) * float(-ndtri((1 - confidence) / (2 * candidates)))
 
 
-def score_bounds(labels: np.ndarray) -> dict[str, float]:
-    """Lower bounds that hold if every label is right, whichever side the margin's points are on."""
+def score_bounds(labels: np.ndarray, trusted: np.ndarray | bool = True) -> dict[str, float]:
+    """Lower bounds that hold if the `trusted` labels are right, whichever side the others are on.
+
+    A label that is not trusted counts like the margin.
+    """
+    labels = np.where(trusted | (labels == "failed"), labels, "margin")
     above, below, margin = (int(np.sum(labels == each)) for each in LABELS)
 
     def share(right: int) -> float:

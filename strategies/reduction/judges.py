@@ -8,18 +8,22 @@ import dataclasses
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from leadline.problem.goals import Reduction, Sensitivity
 from leadline.problem.verdict import Verdict
 from leadline.strategies.confirmation import NO_MARGIN, NO_MODEL, SAFETY, fewest_values
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.models import Models
 from leadline.strategies.reduction.indices import Indices, sobol_indices
-from leadline.strategies.reduction.obstacles import Obstacle
+from leadline.strategies.reduction.obstacles import Obstacle, varying
 from leadline.strategies.reduction.request import Request
 from leadline.strategies.reduction.search import RESERVE, Loss, Search
 from leadline.strategies.reduction.subject import WORK, Subject
 from leadline.strategies.reduction.watching import GpSubjects, GridSubjects
+from leadline.strategies.resolution import describe_steps
 from leadline.strategies.settings import Settings
+from leadline.surrogates.transforms import transforms_for
 
 Analysis = TypeVar("Analysis")
 
@@ -52,7 +56,7 @@ class _Judge(ABC, Generic[Analysis]):
             return Verdict(count, note=NO_MODEL)
         if self._verdict.count != count:
             with self._models.numerics():
-                self._verdict = self._judge(outputs)
+                self._verdict = self._judge(varying(self._models.observations, outputs))
         return self._verdict
 
     def _judge(self, outputs: tuple[str, ...]) -> Verdict:
@@ -80,15 +84,26 @@ class _Judge(ABC, Generic[Analysis]):
         """Noise makes the estimate waver. Within the margin, that does not restart the checks."""
         return self._is_noisy and verdict.note == NO_MARGIN
 
-    def _slowed_by_noise(self, subject: Subject, excess: float) -> str:
-        """Why an error that is `excess` times too large falls slowly, if noise is the cause."""
-        if subject.noise < subject.error:
-            return ""
-        needed = float(f"{len(self._models.observations) * min(excess, 1e15) ** 2:.2g}")
-        return (
-            f"{subject.name} has noise of {subject.noise:.2g} of its spread, which takes some "
-            f"{needed:,.0f} results to average out; a looser goal takes fewer"
-        )
+    def _advice(self, subject: Subject, excess: float) -> str:
+        """What would lower an error that is `excess` times too large."""
+        observations, name = self._models.observations, subject.name
+        if subject.noise >= subject.error:
+            needed = float(f"{len(observations) * min(excess, 1e15) ** 2:.2g}")
+            return (
+                f"{name} has noise of {subject.noise:.2g} of its spread, which takes some "
+                f"{needed:,.0f} results to average out; a looser goal takes fewer"
+            )
+        values = observations.values(name)
+        values = values[np.isfinite(values)]
+        spread = transforms_for(values)["linear"].spread
+        if steps := describe_steps(name, values, subject.error * spread):
+            return f"{steps}, or loosen the goal"
+        if subject.scatter > subject.error / 2:
+            return (
+                f"{name} scatters by {subject.scatter:.2g} of its spread around the model, as "
+                "noise or fine detail, which more runs lower slowly; a looser goal takes fewer"
+            )
+        return "more runs would lower that, and a looser goal takes fewer"
 
     @abstractmethod
     def _assess(self, subjects: dict[str, Subject], count: int, final: bool) -> Verdict:
@@ -120,7 +135,8 @@ class SensitivityJudge(_Judge[Indices]):
         elif not reached and max(errors.values()) <= tolerance:
             note = NO_MARGIN
         elif not reached:
-            note = self._slowed_by_noise(subjects[worst], reaches[worst] / tolerance)
+            advice = self._advice(subjects[worst], reaches[worst] / tolerance)
+            note = f"an interval for {worst} reaches {errors[worst]:.2g} from its index; {advice}"
         return Verdict(count, reached, errors, note)
 
 
@@ -137,8 +153,10 @@ class ReductionJudge(_Judge[tuple[int, Loss, Loss | None]]):
         goal, errors = self._goal, {name: each.error for name, each in subjects.items()}
         if SAFETY * max(errors.values()) > goal.limit:
             worst = subjects[max(errors, key=errors.__getitem__)]
-            note = self._slowed_by_noise(worst, SAFETY * worst.error / goal.limit) or (
-                f"the surrogate's error has to fall below {goal.limit / SAFETY:.2g} first"
+            note = (
+                f"the surrogate's error of {worst.error:.2g} has to fall below "
+                f"{goal.limit / SAFETY:.2g} first; "
+                + self._advice(worst, SAFETY * worst.error / goal.limit)
             )
             return Verdict(count, errors=errors, note=note)
         reductions, note, allowed = {}, "", 1 - goal.keep
@@ -151,9 +169,10 @@ class ReductionJudge(_Judge[tuple[int, Loss, Loss | None]]):
             most = loss.bounds(subject.with_margin())[1]
             reductions[name] = size, 1 - most
             if most > allowed:
-                note = f"the share of {name} that is kept is not certain enough yet"
+                advice = self._advice(subject, most / allowed)
+                note = f"the share of {name} that is lost may be as much as {most:.2g}; {advice}"
             elif smaller and _might_suffice(smaller, subject, allowed):
-                note = f"fewer dimensions may yet be enough for {name}"
+                note = f"fewer dimensions may yet be enough for {name}, which more runs would show"
         return Verdict(count, not note, errors, note, reductions=reductions)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leadline.problem.observations import Observations
+from leadline.strategies.combinations import Tally
 from leadline.strategies.failures import Failures, failures_of
 from leadline.strategies.survey import Survey
 from leadline.surrogates.transforms import transforms_for
@@ -34,11 +35,34 @@ def one_value(observations: Observations, name: str) -> Obstacle | None:
     if not transforms_for(values[np.isfinite(values)])["linear"].is_constant:
         return None
     reason = f"{name} has had one value only, so it has no variance to share among the inputs"
-    return Obstacle(reason + "; name another output" * (len(observations.names) > 1))
+    remedy = "check that the inputs reach the simulator, or run more to find where it varies"
+    return Obstacle(f"{reason}; {remedy}" + ", or name another" * (len(observations.names) > 1))
+
+
+def varying(observations: Observations, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Without the outputs that have had one value only, unless all have."""
+    return tuple(name for name in names if not one_value(observations, name)) or names
+
+
+def failing_options(observations: Observations, name: str) -> Obstacle | None:
+    """Those of choices and small integers, which need no classifier to be found."""
+    tally = Tally(observations, name)
+    sizes = tally.combinations.sizes
+    groups = np.split(tally.always_fails, np.cumsum(sizes))[: len(sizes)]
+    if (share := max((each.mean() for each in groups), default=0)) <= MOST_FAILING:
+        return None
+    return Obstacle(
+        f"{name} has no value in about {share:.0%} of the space, as every run fails for "
+        f"{tally.combinations.describe(tally.always_fails)}. Take that out of the space, or have "
+        "the oracle give a value there",
+        is_final=True,
+    )
 
 
 def failing_region(surrogate: "Surrogate", name: str, chance: np.ndarray) -> Obstacle | None:
     """Given the probability of a value at evenly spread points."""
+    if options := failing_options(surrogate.observations, name):
+        return options
     failures = failures_of(surrogate, name)
     if (share := np.mean(failures.suspects(chance))) <= MOST_FAILING or failures.is_bad_luck:
         return None

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 # A few held-out results mostly understate an error with heavy tails.
 HELD_OUT_DOUBT = 1.5
+UNCHECKED_GRID = (
+    "too few runs off the grid have tested that, and a term that vanishes on the grid goes unseen: "
+    "run it with a goal, which adds check points"
+)
 
 
 def gp_subject(
@@ -38,13 +42,14 @@ def gp_subject(
     values, weights = observations.values(name), survey.weights
     scale = yardstick("nrmse", outlook, weights, values)
     error = root_mean_square(outlook.error / scale, weights)
-    noise = root_mean_square(outlook.scatter / scale, weights) * math.sqrt(
-        outlook.model.noise_share
-    )
+    scatter = root_mean_square(outlook.scatter / scale, weights)
+    noise = scatter * math.sqrt(outlook.model.noise_share)
     process = _process(observations, name, outlook.model.fit, surrogate.snapshot.count)
     vars(process)["gp"] = outlook.model  # It would rebuild the same.
     alignment = alignment or alignment_of(survey, name)
-    return Subject(observations.space, process, name, error, alignment, noise=noise)
+    return Subject(
+        observations.space, process, name, error, alignment, noise=noise, scatter=scatter
+    )
 
 
 def ridge_subject(observations: Observations, name: str, ridge: Ridge) -> Subject:
@@ -86,8 +91,9 @@ def trained_subject(observations: Observations, name: str, model: Trained) -> Su
         error = max(model.error, HELD_OUT_DOUBT * model.checked_error)
         spread = math.sqrt(model.grid.components().variance)
         share = error / spread if error < spread else 1.0
-        function, is_tested = Interpolant(grid=model.grid), len(model.checks) >= TELLING_CHECKS
-        return Subject(observations.space, function, name, share, is_tested=is_tested)
+        untested = "" if len(model.checks) >= TELLING_CHECKS else UNCHECKED_GRID
+        function = Interpolant(grid=model.grid)
+        return Subject(observations.space, function, name, share, untested=untested)
     space, enough = observations.space, len(model.y) >= LEAST_CROSS_VALIDATED
     error = error_of("nrmse", model.y, model.held_out()) if enough else 1.0
     return Subject(space, Code(call=lambda x: model.predict(space.embed(x))), name, error)

@@ -27,9 +27,10 @@ class Subject:
     Attributes:
         error: Its RMSE as a share of its standard deviation, or NaN if nothing tells.
         alignment: The largest cosine to expect between that error and a given function.
-        is_tested: False for a grid whose error is known from its own points alone.
+        untested: Why the error may be any size, and what would test it, if anything says so.
         failures: The runs that gave no value, and that no failing region accounts for.
         noise: What repeated runs have shown of it, as a share of the standard deviation.
+        scatter: The same for all that the model does not follow, shown to be noise or not.
     """
 
     space: Space
@@ -37,9 +38,14 @@ class Subject:
     name: str = "value"
     error: float = math.nan
     alignment: float = 1.0
-    is_tested: bool = True
+    untested: str = ""
     failures: int = 0
     noise: float = 0.0
+    scatter: float = 0.0
+
+    @property
+    def is_tested(self) -> bool:
+        return not self.untested
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """(count, d) even points. The count is a power of two."""
@@ -57,11 +63,8 @@ class Subject:
             text += ", too much to rely on: run more simulations"
             if isinstance(self.function, Interpolant):
                 text += ", or use load(path, surrogate='gp') if the output is noisy or rough"
-        elif not self.is_tested:
-            text += (
-                ", but too few runs off the grid have tested that, and a term that vanishes on the "
-                "grid goes unseen: run it with a goal, which adds check points"
-            )
+        if self.untested:
+            text += f", but {self.untested}"
         if self.failures:
             text += f"; the runs that failed ({self.failures}) are put down to chance"
         return text

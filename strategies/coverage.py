@@ -1,0 +1,117 @@
+"""Which allowed options and combinations a goal still lacks, and the runs that supply them."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from leadline.problem.observations import Observations
+from leadline.strategies.combinations import Tally, combinations_of
+from leadline.strategies.ledger import Ledger
+from leadline.strategies.settings import Settings
+
+# So many points are tried for a combination, so one that is allowed in less of its box is missed.
+SEARCHED = 1_024
+# A run is the farthest from all others of so many. With more, it would mostly be on the boundary.
+BEST_OF = 16
+LISTED_BLOCK = 2**14
+
+
+class Coverage:
+    """A combination is covered once it has given a value, always fails, or has no point left."""
+
+    def __init__(self, settings: Settings, observations: Observations, ledger: Ledger) -> None:
+        self._settings, self._observations, self._ledger = settings, observations, ledger
+        self._combinations = combinations_of(observations.space)
+        self._points: dict[int, np.ndarray] = {}
+
+    def describe_missing(self, outputs: tuple[str, ...]) -> str:
+        """What no claim on these outputs may cover yet, if anything. Pending runs do not count."""
+        missing = self._missing([Tally(self._observations, name) for name in outputs])
+        if not missing.any():
+            return ""
+        group = np.repeat(np.arange(len(self._combinations.sizes)), self._combinations.sizes)
+        least = np.bincount(group[missing]).max()
+        return (
+            f"no run has given a value for {self._combinations.describe(missing)}, and no model "
+            f"can stand in for one; at least {least} more must be run"
+        )
+
+    def propose(
+        self,
+        outputs: tuple[str, ...],
+        is_promising: Callable[[np.ndarray], np.ndarray],
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """A new point with a missing combination that is not pending, as (1, d), or else (0, d)."""
+        tallies = [Tally(self._observations, name) for name in outputs]
+        missing = self._missing(tallies) & ~self._is_pending()
+        numbers = rng.permutation(np.flatnonzero(missing)) if missing.any() else []
+        sizes = np.repeat(self._combinations.sizes, self._combinations.sizes)
+        # Second tries come last. A combination of a large group brings those of smaller ones along.
+        for number in sorted(numbers, key=lambda k: (tallies[0].runs[k], -sizes[k])):
+            if len(x := self._new_points_with(number)):
+                x = self._most_telling(rng.permutation(x), tallies, missing)
+                promising = is_promising(x)
+                return self._farthest((x[promising] if promising.any() else x)[:BEST_OF])
+        return self._observations.x[:0]
+
+    def _missing(self, tallies: list[Tally]) -> np.ndarray:
+        missing = np.zeros(len(self._combinations), dtype=bool)
+        for each in tallies:
+            missing |= each.is_unknown & ~each.always_fails
+        if missing.any():
+            missing &= self._is_allowed
+            for number in np.flatnonzero(missing & (tallies[0].runs > 0) & ~self._is_pending()):
+                missing[number] = len(self._new_points_with(number)) > 0
+        return missing
+
+    def _is_pending(self) -> np.ndarray:
+        return self._combinations.count(self._combinations.at(self._ledger.pending)) > 0
+
+    def _most_telling(self, x: np.ndarray, tallies: list[Tally], missing: np.ndarray) -> np.ndarray:
+        """Those with the fewest combinations that have only failed, and then the most missing."""
+        numbers = self._combinations.at(x)
+        has_failed = np.any([each.is_unknown & (each.runs > 0) for each in tallies], axis=0)
+        scores = missing[numbers].mean(axis=1) - has_failed[numbers].sum(axis=1)
+        return x[scores == scores.max()]
+
+    def _farthest(self, x: np.ndarray) -> np.ndarray:
+        embed = self._observations.space.embed
+        others = np.vstack([self._observations.x, self._ledger.pending])
+        return x[[cdist(embed(x), embed(others)).min(axis=1).argmax()]]
+
+    @functools.cached_property
+    def _is_allowed(self) -> np.ndarray:
+        combinations, listed = self._combinations, self._settings.allowed.listed
+        if listed is not None:
+            blocks = np.array_split(listed, 1 + len(listed) // LISTED_BLOCK)
+            return sum(combinations.count(combinations.at(each)) for each in blocks) != 0
+        if not self._settings.space.constraint:
+            return np.ones(len(combinations), dtype=bool)
+        allowed = combinations.count(combinations.at(self._settings.reference)) > 0
+        for number in np.flatnonzero(~allowed):
+            allowed[number] = len(self._points_with(number)) > 0
+        return allowed
+
+    def _new_points_with(self, number: int) -> np.ndarray:
+        x = self._points_with(number)
+        return x[self._ledger.is_new(x)]
+
+    def _points_with(self, number: int) -> np.ndarray:
+        """Some allowed points that have this combination, the same after a resume."""
+        if number in self._points:
+            return self._points[number]
+        settings, (columns, unit) = self._settings, self._combinations.coordinates(number)
+        rng, listed = np.random.default_rng([settings.seed, 7, number]), settings.allowed.listed
+        known = settings.reference if listed is None else listed
+        x = known[np.isclose(known[:, columns], unit).all(axis=1)]
+        if listed is None:
+            # Other options' allowed points are the best guess under a tight constraint.
+            guesses = np.vstack([known[: SEARCHED // 2], rng.random((SEARCHED // 2, x.shape[1]))])
+            guesses[:, columns] = unit
+            guesses = settings.space.snap(guesses)
+            x = np.vstack([x, guesses[settings.allowed.contains(guesses)]])
+        self._points[number] = rng.permutation(x)[: SEARCHED // 4].copy()
+        return self._points[number]
