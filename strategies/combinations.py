@@ -57,6 +57,10 @@ class Combinations:
         """How often each combination is among these numbers."""
         return np.bincount(numbers.ravel(), minlength=len(self))
 
+    def by_group(self, values: np.ndarray) -> list[np.ndarray]:
+        """Split one value for each combination."""
+        return [values[start:][:size] for start, size in zip(self._starts, self.sizes, strict=True)]
+
     def coordinates(self, number: int) -> tuple[list[int], np.ndarray]:
         """The columns that a combination fixes, and their unit coordinates."""
         k = int(np.searchsorted(self._starts, number, "right")) - 1
@@ -67,7 +71,7 @@ class Combinations:
     def describe(self, marked: np.ndarray) -> str:
         """The marked ones of the first group that has any, such as "fuel='CO' and 4 more"."""
         k = int(np.searchsorted(self._starts, marked.argmax(), "right")) - 1
-        numbers = self._starts[k] + np.flatnonzero(marked[self._starts[k] :][: self.sizes[k]])
+        numbers = self._starts[k] + np.flatnonzero(self.by_group(marked)[k])
         named, more = ", ".join(map(self._name, numbers[:MOST_NAMED])), len(numbers) - MOST_NAMED
         return f"{named} and {more} more" if more > 0 else named
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -11,32 +12,64 @@ from leadline.strategies.combinations import Tally, combinations_of
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.settings import Settings
 
+if TYPE_CHECKING:
+    from leadline.surrogates.gp import GaussianProcess
+
 # So many points are tried for a combination, so one that is allowed in less of its box is missed.
 SEARCHED = 1_024
 # A run is the farthest from all others of so many. With more, it would mostly be on the boundary.
 BEST_OF = 16
 LISTED_BLOCK = 2**14
+# A value stands out if, left out, it is missed by this many times the median miss, which is 2.7
+# deviations of a normal error, and by this share of the output's spread.
+OUTLYING, LEAST_OUTLYING = 4, 0.01
+# With so many runs a combination has its own misses, which the model's calibration counts.
+ENOUGH_RUNS = 4
 
 
 class Coverage:
-    """A combination is covered once it has given a value, always fails, or has no point left."""
+    """A combination is covered once it has given a value, always fails, or has no point left.
+
+    If its values stand out, it differs from the others, but the model can only guess how, and
+    tends to take it for a constant offset. So it is run again until one of them is predicted.
+    """
 
     def __init__(self, settings: Settings, observations: Observations, ledger: Ledger) -> None:
         self._settings, self._observations, self._ledger = settings, observations, ledger
         self._combinations = combinations_of(observations.space)
         self._points: dict[int, np.ndarray] = {}
+        self._stands_out = np.zeros(len(self._combinations), dtype=bool)
 
     def describe_missing(self, outputs: tuple[str, ...]) -> str:
         """What no claim on these outputs may cover yet, if anything. Pending runs do not count."""
-        missing = self._missing([Tally(self._observations, name) for name in outputs])
-        if not missing.any():
-            return ""
-        group = np.repeat(np.arange(len(self._combinations.sizes)), self._combinations.sizes)
-        least = np.bincount(group[missing]).max()
-        return (
-            f"no run has given a value for {self._combinations.describe(missing)}, and no model "
-            f"can stand in for one; at least {least} more must be run"
-        )
+        tallies = [Tally(self._observations, name) for name in outputs]
+        if (missing := self._missing(tallies)).any():
+            least = max(each.sum() for each in self._combinations.by_group(missing))
+            return (
+                f"no run has given a value for {self._combinations.describe(missing)}, which no "
+                f"model can make up for; at least {least} more must be run"
+            )
+        if (outlying := self._runnable(self._stands_out, tallies)).any():
+            return (
+                f"the results for {self._combinations.describe(outlying)} stand out, and more "
+                "runs have to show how"
+            )
+        return ""
+
+    def find_outlying(self, models: "dict[str, GaussianProcess]") -> None:
+        """Find the combinations whose values all stand out for one of these outputs' models."""
+        self._stands_out[:] = False
+        combinations, observations = self._combinations, self._observations
+        for name, model in models.items():
+            if model.transform.is_constant or not len(combinations):
+                continue
+            misses = model.posterior.leave_one_out()[0].abs().numpy(force=True)
+            is_predicted = misses <= max(OUTLYING * np.median(misses), LEAST_OUTLYING)
+            modelled = model.transform.covers(observations.values(name))
+            numbers = combinations.at(observations.x[modelled][: len(misses)])
+            has_value = combinations.count(numbers) > 0
+            self._stands_out |= has_value & (combinations.count(numbers[is_predicted]) == 0)
+        self._stands_out &= combinations.count(combinations.at(observations.x)) < ENOUGH_RUNS
 
     def propose(
         self,
@@ -46,7 +79,8 @@ class Coverage:
     ) -> np.ndarray:
         """A new point with a missing combination that is not pending, as (1, d), or else (0, d)."""
         tallies = [Tally(self._observations, name) for name in outputs]
-        missing = self._missing(tallies) & ~self._is_pending()
+        missing = self._missing(tallies) | self._runnable(self._stands_out, tallies)
+        missing &= ~self._is_pending()
         numbers = rng.permutation(np.flatnonzero(missing)) if missing.any() else []
         sizes = np.repeat(self._combinations.sizes, self._combinations.sizes)
         # Second tries come last. A combination of a large group brings those of smaller ones along.
@@ -61,11 +95,16 @@ class Coverage:
         missing = np.zeros(len(self._combinations), dtype=bool)
         for each in tallies:
             missing |= each.is_unknown & ~each.always_fails
-        if missing.any():
-            missing &= self._is_allowed
-            for number in np.flatnonzero(missing & (tallies[0].runs > 0) & ~self._is_pending()):
-                missing[number] = len(self._new_points_with(number)) > 0
-        return missing
+        return self._runnable(missing, tallies)
+
+    def _runnable(self, wanted: np.ndarray, tallies: list[Tally]) -> np.ndarray:
+        """Those of the marked combinations that are pending, or have an allowed point left."""
+        if not (tallies and wanted.any()):
+            return np.zeros_like(wanted)
+        wanted = wanted & self._is_allowed
+        for number in np.flatnonzero(wanted & (tallies[0].runs > 0) & ~self._is_pending()):
+            wanted[number] = len(self._new_points_with(number)) > 0
+        return wanted
 
     def _is_pending(self) -> np.ndarray:
         return self._combinations.count(self._combinations.at(self._ledger.pending)) > 0

@@ -152,6 +152,10 @@ class Pursuit:
 
     def _unless_options_are_missing(self, verdict: Verdict) -> Verdict:
         """No judge knows of options that were never run, since its model does not."""
+        # Until the answer looks settled, a large miss says more of the model than of an option.
+        surrogate = self._models.surrogate() if verdict.since is not None else None
+        models = surrogate.outputs if surrogate else {}
+        self._coverage.find_outlying({k: models[k] for k in self.outputs if k in models})
         if not (missing := self._coverage.describe_missing(self.outputs)):
             return verdict
         if isinstance(self.goal, Sensitivity):  # An index may yet be anything.

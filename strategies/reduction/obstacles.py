@@ -47,8 +47,7 @@ def varying(observations: Observations, names: tuple[str, ...]) -> tuple[str, ..
 def failing_options(observations: Observations, name: str) -> Obstacle | None:
     """Those of choices and small integers, which need no classifier to be found."""
     tally = Tally(observations, name)
-    sizes = tally.combinations.sizes
-    groups = np.split(tally.always_fails, np.cumsum(sizes))[: len(sizes)]
+    groups = tally.combinations.by_group(tally.always_fails)
     if (share := max((each.mean() for each in groups), default=0)) <= MOST_FAILING:
         return None
     return Obstacle(
