@@ -1,5 +1,6 @@
 """The strategy actor, which proposes, and the surrogate actor, which refits in the background."""
 
+import dataclasses
 import importlib
 import logging
 import threading
@@ -60,7 +61,14 @@ class SurrogateActor:
         return importlib.import_module("torch").cuda.is_available()
 
     def fit(self, request: FitRequest) -> Fit:
-        return request.run()
+        fit = request.run()
+        if fit.snapshot or (device := devices.current()) == "cpu":
+            return fit
+        # Torch lists GPUs that it has no code for, and another job may hold all the memory.
+        devices.use("cpu")
+        cause = fit.failure.strip().rpartition("\n")[2]
+        remark = f"A fit failed on {device}, so the models are now fitted on the CPU: {cause}"
+        return dataclasses.replace(request.run(), remark=remark)
 
 
 # No CPU is reserved, or the helpers would compete with the oracles for places.

@@ -29,3 +29,5 @@ from .result import Result as Result
 from .result import load as load
 from .strategies.reduction.reduced import ReducedModel as ReducedModel
 from .strategies.reduction.search import reduce as reduce
+from .voiding import restore as restore
+from .voiding import void as void

@@ -22,6 +22,13 @@ OtherSurrogate = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 
+Results = Annotated[
+    list[str],
+    typer.Argument(
+        help="Each a row of the data, counted from 0, an id, or inputs such as T=912.5,p=2.1."
+    ),
+]
+
 app = typer.Typer(
     help="Run expensive simulations where they tell the most, until your question is answered.",
     add_completion=False,
@@ -122,6 +129,28 @@ def status(
         typer.echo(json.dumps(status_of(history, folder), indent=2))
     else:
         typer.echo(describe_status(history, folder, every_worker))
+
+
+@app.command()
+def void(
+    campaign: FolderOrFile,
+    results: Results,
+    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
+) -> None:
+    """Keep results that you know to be wrong out of the models. They stay in the data."""
+    from leadline import voiding
+
+    voided = voiding.void(campaign, *map(voiding.from_text, results), reason=reason)
+    typer.echo(voiding.describe_change("Voided", voided))
+
+
+@app.command()
+def restore(campaign: FolderOrFile, results: Results) -> None:
+    """Undo `void`, or vouch for values that were taken for garbage."""
+    from leadline import voiding
+
+    restored = voiding.restore(campaign, *map(voiding.from_text, results))
+    typer.echo(voiding.describe_change("Restored", restored))
 
 
 @app.command()

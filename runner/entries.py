@@ -14,6 +14,7 @@ import psutil
 from leadline.activity import Dispatch, Release, Roster
 from leadline.import_records import Import, Relabel
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.flags import Review
 from leadline.problem.goals import LevelSet, describe_goal
 from leadline.problem.space import Point
 from leadline.problem.verdict import ShortEnding, Verdict
@@ -109,7 +110,7 @@ class Run:
 
     def asks_the_same_as(self, other: "Run | None") -> bool:
         """Whether it puts the same questions to the same model, so that a verdict holds."""
-        terms = ("goal", "reference", "rules", "surrogate", "tables", "noise")
+        terms = ("goal", "reference", "rules", "surrogate", "stationary", "tables", "noise")
         return other is not None and all(getattr(self, k) == getattr(other, k) for k in terms)
 
     def is_alive(self) -> bool | None:
@@ -162,6 +163,7 @@ Record = (
     | Import
     | Relabel
     | Void
+    | Review
     | Snapshot
     | Verdict
     | Stop
@@ -177,6 +179,7 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "import": Import,
     "relabel": Relabel,
     "void": Void,
+    "review": Review,
     "snapshot": Snapshot,
     "verdict": Verdict,
     "stop": Stop,

@@ -7,6 +7,8 @@ from leadline.activity import Activity, Dispatch, Release, Roster
 from leadline.entries import Cancel, Header, Record, Run, Stop, Void
 from leadline.import_records import Import, Relabel, row_id
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.flags import FAILING, UNTESTED, WHOLE_RUN, Flag, Review, Suspect, as_modelled
+from leadline.problem.inputs import Value
 from leadline.problem.space import Point, Space
 from leadline.problem.verdict import ShortEnding, Verdict
 from leadline.surrogates.snapshot import Snapshot
@@ -16,6 +18,12 @@ class History:
     """A campaign's state.
 
     Attributes:
+        evaluations: The results as they came, garbage included.
+        modelled: The same as the models see them. Snapshots and verdicts count these.
+        revision: Rises whenever `modelled` changes otherwise than at its end.
+        flags: By the result's id, and then by output.
+        rejected: The results that are left out of `modelled`, and whose points need no new run.
+        suspects: The values that wait for a run beside them.
         oracle: The fingerprint of the oracle that gave the latest valid result.
         spent: Points whose failures were voided without a retry. They run again only when no
             other point is left.
@@ -29,6 +37,11 @@ class History:
     def __init__(self, header: Header) -> None:
         self.space = Space.from_description(header.inputs)
         self.evaluations: list[Evaluation] = []
+        self.modelled: list[Evaluation] = []
+        self.revision = 0
+        self.flags: dict[str, dict[str, Flag]] = {}
+        self.rejected: list[Evaluation] = []
+        self.suspects: list[Suspect] = []
         self.pending: list[Point] = []
         self.spent: list[Point] = []
         self.outputs: dict[str, None] = {}
@@ -44,11 +57,31 @@ class History:
         self.activity = Activity()
         self.course: list[Run | Verdict] = []
         self._ids: set[str] = set()
+        self._rows: dict[str, int] = {}
+        self._turns: dict[tuple[Value, ...], int] = {}
         self._replaced: set[str] = set()
         self._voided: set[str] = set()
 
     def __contains__(self, evaluation: Evaluation) -> bool:
         return evaluation.id in self._ids
+
+    def result(self, key: str) -> Evaluation:
+        """The one of `evaluations` that has this id."""
+        return self.evaluations[self._rows[key]]
+
+    def turn_of(self, point: Point) -> int | None:
+        """How many points were finished or pending when this one was handed out.
+
+        None if it never was, or has its result.
+        """
+        return self._turns.get(tuple(point.values()))
+
+    @property
+    def flagged(self) -> list[tuple[int, Flag]]:
+        """The flags that put a value in doubt, each after its row in `evaluations`."""
+        flags = (each for own in self.flags.values() for each in own.values())
+        rows = ((self._rows[each.id], each) for each in flags if each.state != "genuine")
+        return sorted(rows, key=lambda pair: pair[0])
 
     @property
     def simulated(self) -> int:
@@ -76,7 +109,7 @@ class History:
     def reached(self) -> bool:
         """Whether the goal holds on all the results that there are."""
         cut_short = self.stop is not None and self.stop.reason != "goal"
-        judged = self.verdict.reached and self.verdict.count == len(self.evaluations)
+        judged = self.verdict.reached and self.verdict.count == len(self.modelled)
         # A campaign's verdict is provisional until its running evaluations are in.
         provisional = self.stop is None and bool(self.run and self.run.oracle and self.pending)
         return judged and not cut_short and not provisional
@@ -84,7 +117,7 @@ class History:
     @property
     def short_ending(self) -> ShortEnding | None:
         """The verdict's, if that is on all the results that there are."""
-        return self.verdict.short_ending if self.verdict.count == len(self.evaluations) else None
+        return self.verdict.short_ending if self.verdict.count == len(self.modelled) else None
 
     def apply(self, record: Record) -> None:
         if isinstance(record, Run | Verdict):
@@ -94,12 +127,15 @@ class History:
                 if not record.asks_the_same_as(self.run):
                     same_model = self.run and self.run.surrogate == record.surrogate
                     self.verdict = Verdict(0, trails=self.verdict.trails if same_model else {})
+                if self.run and self.run.stationary != record.stationary:
+                    self.snapshot = None
                 self.run, self.stop, self.activity = record, None, Activity()
             case Dispatch(point):
                 self.activity.start(record)
                 if not record.again:
                     if point in self.spent:
                         self.spent.remove(point)
+                    self._turns[tuple(point.values())] = len(self.evaluations) + len(self.pending)
                     self.pending.append(point)
             case Release(point, worker):
                 self.activity.finish(worker, point)
@@ -124,6 +160,8 @@ class History:
                     self._rebuild()
             case Void():
                 self._void(record)
+            case Review(flags):
+                self._review(flags)
             case Snapshot():
                 self.snapshot = record
                 self.verdict = dataclasses.replace(self.verdict, reached=False, rule=None)
@@ -136,6 +174,7 @@ class History:
         self._close(evaluation.point)
         self.activity.finish(evaluation.worker, evaluation.point)
         self._ids.add(evaluation.id)
+        self._turns.pop(tuple(evaluation.point.values()), None)
         self._extend([evaluation])
         if evaluation.outputs and self.run and self.run.oracle:
             self.oracle = self.run.oracle
@@ -151,9 +190,59 @@ class History:
         self.evaluations = [each for each in self.evaluations if each.id not in failed]
         self.failures -= len(failed)
         self.snapshot, self.verdict = None, Verdict(0)
+        self._renumber()
+
+    def _review(self, flags: tuple[Flag, ...]) -> None:
+        for each in (each for each in flags if each.id in self._rows):
+            self.flags.setdefault(each.id, {})[each.output] = each
+            if each.state == "cleared":
+                del self.flags[each.id][each.output]
+        latest = self.modelled[-1] if self.modelled else None
+        seen = max(self.verdict.count, self.snapshot.count if self.snapshot else 0)
+        is_latest = latest and all(k.id == latest.id and k.state in FAILING for k in flags)
+        if latest and is_latest and seen < len(self.modelled):
+            # The usual case, a sentinel that has just come in, takes no pass over all results.
+            self.modelled[-1] = (
+                as_modelled(self.result(latest.id), self.flags[latest.id].values()) or latest
+            )
+        else:
+            self._remodel()
+
+    def _renumber(self) -> None:
+        """After `evaluations` has lost or changed rows."""
+        self._rows = {each.id: row for row, each in enumerate(self.evaluations)}
+        self.flags = {
+            key: {k: v for k, v in own.items() if not k or k in self.result(key).outputs}
+            for key, own in self.flags.items()
+            if key in self._rows
+        }
+        self._remodel()
+        self.revision += 1
+
+    def _remodel(self) -> None:
+        """Apply the flags, and forget what was fitted to or judged on results that have changed."""
+        results: list[Evaluation | None] = [*self.evaluations]
+        self.rejected, self.suspects = [], []
+        for key, own in self.flags.items():
+            result = self.result(key)
+            results[self._rows[key]] = seen = as_modelled(result, own.values())
+            if WHOLE_RUN not in own:
+                self.rejected += [] if seen else [result]
+                self.suspects += [
+                    Suspect(result.point, k) for k in own.values() if k.state in UNTESTED
+                ]
+        before, self.modelled = self.modelled, list(filter(None, results))
+        if self.snapshot and before[: self.snapshot.count] != self.modelled[: self.snapshot.count]:
+            self.snapshot = None
+        if before[: self.verdict.count] != self.modelled[: self.verdict.count]:
+            self.verdict = Verdict(0)
+        self.verdict = dataclasses.replace(self.verdict, reached=False, rule=None)
+        self.revision += before != self.modelled
 
     def _extend(self, results: list[Evaluation]) -> None:
+        self._rows |= {each.id: row for row, each in enumerate(results, len(self.evaluations))}
         self.evaluations += results
+        self.modelled += results
         self.outputs |= {name: None for each in results for name in each.outputs}
         self.failures += sum(not each.outputs for each in results)
         self.imported += sum(each.source is not None for each in results)
@@ -176,6 +265,7 @@ class History:
         for number in range(len(self.imports)):
             self._add_import(number)
         self._extend(own)
+        self._renumber()
 
     def _close(self, point: Point) -> None:
         for points in (self.pending, self.spent):

@@ -13,22 +13,25 @@ import numpy as np
 from leadline.activity import Dispatch
 from leadline.entries import Cancel, Record, Run, StopReason
 from leadline.folders import as_folder
-from leadline.import_records import Relabel
+from leadline.garbage import Screen
 from leadline.importing import ROUNDING, import_data, most_evaluations, reconciled
 from leadline.journal import Journal
 from leadline.problem.errors import InputError, JournalError, whole_number
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.goals import GoalSpec
+from leadline.problem.inputs import Real
 from leadline.problem.space import Point, Space
 from leadline.problem.stopping_rules import Rule
 from leadline.problem.tables.earlier import earlier_data
 from leadline.problem.verdict import Verdict
-from leadline.recording import past_of, record_fit
+from leadline.recording import Feed, past_of, record_fit
 from leadline.result import Result
+from leadline.screening import refuse_renamed_outputs
 from leadline.strategies.base import Strategy
 from leadline.strategies.planner import Planner
 from leadline.strategies.settings import Settings
 from leadline.surrogates.regressors import Regressor
+from leadline.voiding import Which, restore_in, void_in
 
 log = logging.getLogger("leadline")
 
@@ -76,13 +79,15 @@ class Learner:
         self._history = self._journal.history
         # Results can be told while another thread holds the planner for a fit.
         self._journal_lock, self._planner_lock = threading.RLock(), threading.Lock()
-        self._unseen: list[Record] = []
-        self._answers: dict[tuple[Any, ...], dict[str, float]] = {}
-        self._turns: dict[tuple[Any, ...], int] = {}
+        self._cancelled: list[Point] = []
+        asked = (each for each in self._history.evaluations if each.turn is not None)
+        self._answers = {tuple(each.point.values()): each.outputs for each in asked}
+        self._earlier = [each for each in self._history.evaluations if not each.source]
         try:
             self.imported = import_data(self._journal, earlier, self._settings) if earlier else None
             self._journal.append(Run.of(self._settings))
-            self._planner = Planner(self._settings, past_of(self._history))
+            self._screen = Screen(self._journal)
+            self._replan()
         except BaseException:
             self.close()  # A notebook keeps the traceback, and with it the folder's lock.
             raise
@@ -116,7 +121,6 @@ class Learner:
             except JournalError:
                 self._planner.cancel(points)
                 raise
-            self._turns |= {tuple(each.values()): k for k, each in enumerate(points, used)}
             return [dict(point) for point in points]
 
     async def ask_async(self, count: int = 1) -> list[Point]:
@@ -138,14 +142,32 @@ class Learner:
             repeated = asked is None and self._answers.get(key) == evaluation.outputs
             if evaluation in self._history or repeated:
                 return
-            if asked and self._is_rounded_candidate(evaluation.point):
+            refuse_renamed_outputs(self._earlier, evaluation)
+            if asked and self._stands_for(evaluation.point, asked):
                 evaluation = dataclasses.replace(evaluation, point=asked)
-            turn = self._turns.get(tuple(asked.values())) if asked else None
+            turn = self._history.turn_of(asked or evaluation.point)
             evaluation = dataclasses.replace(evaluation, turn=turn)
             rounded = [Cancel(asked)] if asked and asked != evaluation.point else []
             self._record(*relabels, *rounded, evaluation)
-            if asked:
+            if turn is not None or asked:
                 self._answers[key] = evaluation.outputs
+            if evaluation.outputs:
+                self._earlier = []
+            self._screen.take_in(evaluation)
+
+    def void(self, *results: Which, reason: str = "") -> list[Evaluation]:
+        """Keep results that are known to be wrong out of the models, as `leadline.void` does."""
+        with self._journal_lock:
+            voided = void_in(self._journal, results, reason)
+            self._screen.review()
+            return voided
+
+    def restore(self, *results: Which) -> list[Evaluation]:
+        """Undo `void`, or vouch for values that were taken for garbage."""
+        with self._journal_lock:
+            restored = restore_in(self._journal, results)
+            self._screen.review()
+            return restored
 
     def cancel(self, point: Mapping[str, Any]) -> None:
         """Withdraw a pending point. It is not taken as a failure."""
@@ -211,13 +233,17 @@ class Learner:
             return point
         if not pending:
             return None
-        gaps = np.abs(self.space.encode(pending) - self.space.encode([point])).max(axis=1)
+        gaps = np.abs(self.space.encode(pending) - self.space.encode([point]))
+        is_real = [isinstance(each, Real) for each in self.space.inputs.values()]
+        gaps = np.where(is_real, gaps, gaps > 0).max(axis=1)  # Whole numbers are never rounded.
         return pending[gaps.argmin()] if gaps.min() <= ROUNDING else None
 
-    def _is_rounded_candidate(self, point: Point) -> bool:
-        """Whether it must be recorded as the pending row, which would else be proposed again."""
-        candidates = self._settings.allowed.candidates
-        return candidates is not None and not candidates.contains(self.space.encode([point]))[0]
+    def _stands_for(self, told: Point, asked: Point) -> bool:
+        """Whether to record it as the point asked for, which would else be proposed again."""
+        x, parts = self.space.encode([told, asked]), self._settings.parts
+        listed = [each.allowed.contains(x) for each in parts if each.allowed.candidates]
+        is_candidate = any(row[1] for row in listed) and not any(row[0] for row in listed)
+        return is_candidate or self._settings.strategy.exact_points
 
     def _record(self, *records: Record) -> None:
         with self._journal_lock:
@@ -226,30 +252,37 @@ class Learner:
             except JournalError:
                 self._journal.discard_unwritten()  # The caller still has them.
                 raise
-            self._unseen += [k for k in records if isinstance(k, Cancel | Evaluation | Relabel)]
+            self._cancelled += [each.point for each in records if isinstance(each, Cancel)]
 
-    def _is_relabelled(self) -> bool:
-        return any(isinstance(each, Relabel) for each in self._unseen)
+    def _replan(self) -> None:
+        self._planner = Planner(self._settings, past_of(self._history))
+        self._feed, self._cancelled = Feed(self._history), []
 
     def _catch_up(self, final: bool = False) -> None:
         with self._journal_lock:
-            if self._is_relabelled():
-                self._planner, self._unseen = Planner(self._settings, past_of(self._history)), []
-            unseen, self._unseen = self._unseen, []
-        self._planner.cancel([each.point for each in unseen if isinstance(each, Cancel)])
-        self._planner.tell([each for each in unseen if isinstance(each, Evaluation)])
+            if self._feed.is_outdated:
+                self._replan()
+            cancelled, self._cancelled, results = self._cancelled, [], self._feed.take()
+            self._planner.suspects = self._history.suspects
+        self._planner.cancel(cancelled)
+        self._planner.tell(results)
         if request := self._planner.fit_request(final):
             fit = request.run()
             with self._journal_lock:
-                if not self._is_relabelled():
-                    record_fit(self._journal, fit)
-            self._planner.adopt(fit)
+                if not self._feed.is_outdated:
+                    record_fit(self._journal, self._screen, fit)
+                is_outdated, self._planner.suspects = self._feed.is_outdated, self._history.suspects
+            if is_outdated:
+                self._catch_up(final)
+            else:
+                self._planner.adopt(fit)
 
     def _judge(self, final: bool) -> Verdict:
         self._catch_up(final)
         verdict = self._planner.verdict()
-        if verdict != self._history.verdict:
-            self._record(verdict)
+        with self._journal_lock:
+            if verdict != self._history.verdict and not self._feed.is_outdated:
+                self._record(verdict)
         return verdict
 
     def _stop_reason(self) -> StopReason | None:

@@ -6,6 +6,7 @@ from leadline.activity import Dispatch
 from leadline.entries import Run, Stop
 from leadline.history import History
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.flags import Flag
 from leadline.problem.verdict import Verdict
 
 
@@ -19,6 +20,7 @@ class Records:
     course: tuple[Run | Verdict, ...]
     running: tuple[Dispatch, ...]
     shelved: tuple[Evaluation, ...]
+    flagged: tuple[tuple[int, Flag], ...]
 
     @classmethod
     def of(cls, history: History) -> "Records":
@@ -29,4 +31,5 @@ class Records:
             tuple(history.course),
             tuple(history.activity.running),
             tuple(history.shelved),
+            tuple(history.flagged),
         )

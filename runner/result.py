@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leadline.entries import StopReason
+from leadline.entries import Run, StopReason
 from leadline.extrapolation import ConstraintWatch
 from leadline.fitted import Fitted
 from leadline.history import History
@@ -31,7 +31,7 @@ from leadline.problem.goals import (
 from leadline.problem.space import Space
 from leadline.problem.verdict import Verdict
 from leadline.records import Records
-from leadline.summary import describe_state
+from leadline.summary import describe_note, describe_state
 from leadline.surrogates.regressors import GRID_SURROGATES, Regressor, as_surrogate, describe
 from leadline.surrogates.snapshot import Recipes
 
@@ -61,7 +61,7 @@ class Result:
             that the interval of an index reaches.
         errors: The same by output, each in the measure of its own goal.
         noise: The standard deviation of each output that repeated runs have shown to be noisy.
-        note: What keeps the goal from being reached, if that is more than the error's size.
+        note: Why the goal is not reached and what would help, and which values are set aside.
         pending: The points that were handed out and have no result.
         fitted, records: The models themselves and the journal's state, for Leadline's own use.
     """
@@ -78,19 +78,23 @@ class Result:
         self.goal = goal_from_description(history.run.goal if history.run else None)
         self.evaluations = tuple(history.evaluations)
         self.pending = [dict(point) for point in history.pending]
-        self.outputs = tuple(history.outputs)
+        left = {name for each in history.modelled for name in each.outputs}
+        self.outputs, self._named = (
+            tuple(k for k in history.outputs if k in left),
+            tuple(history.outputs),
+        )
         self.reached = history.reached
         self.stop_reason = _stop_reason(history, stop_reason)
         self.errors = dict(history.verdict.errors)
         self.error = max(self.errors.values(), default=float("nan"))
         self.noise = dict(history.verdict.noise)
-        self.note = history.verdict.note
+        self.note = describe_note(history)
         self.records, run = Records.of(history), history.run
         if regressor is None and run:
             regressor = GRID_SURROGATES.get(run.surrogate or "")
         self.fitted = Fitted(
             self.space,
-            self.evaluations,
+            tuple(history.modelled),
             self.outputs,
             history.snapshot,
             regressor,
@@ -138,13 +142,27 @@ class Result:
 
         rows = self.evaluations + self.records.shelved
         columns: dict[str, Any] = {k: [row.point[k] for row in rows] for k in self.space.names}
-        columns |= {k: [row.outputs.get(k, np.nan) for row in rows] for k in self.outputs}
+        columns |= {k: [row.outputs.get(k, np.nan) for row in rows] for k in self._named}
         started = np.array([row.started_at for row in rows], dtype=float)
-        columns["status"] = pd.Series([row.status for row in rows], dtype=str)
+        statuses: list[str] = [row.status for row in rows]
+        failures = [row.failure for row in rows]
+        for row, flag in self.records.flagged:
+            if flag.state != "suspect":
+                statuses[row] = "void" if "void" in (flag.state, statuses[row]) else "set-aside"
+                failures[row] = "; ".join(filter(None, [failures[row], flag.reason]))
+        columns["status"] = pd.Series(statuses, dtype=str)
         columns["seconds"] = np.array([row.seconds for row in rows], dtype=float)
         columns["started_at"] = pd.to_datetime(started, unit="s", utc=True)
-        columns["failure"] = [row.failure for row in rows]
+        columns["failure"] = failures
         return pd.DataFrame(columns)
+
+    @functools.cached_property
+    def flagged(self) -> "pd.DataFrame":
+        """The `output`, `state` and `reason` of values in doubt or set aside, by row of `data`."""
+        import pandas as pd
+
+        rows = [(row, k.output or None, k.state, k.reason) for row, k in self.records.flagged]
+        return pd.DataFrame(rows, columns=["row", "output", "state", "reason"]).set_index("row")
 
     @functools.cached_property
     def reference_points(self) -> "pd.DataFrame":
@@ -220,7 +238,11 @@ class Result:
 
         name = self.fitted.one(output)
         predicted = self.fitted.predictors[name].leave_one_out()
-        actual = pd.Series(self.fitted.observations.values(name)).dropna().iloc[: len(predicted)]
+        modelled = {each.id for each in self.fitted.evaluations}
+        rows = [row for row, each in enumerate(self.evaluations) if each.id in modelled]
+        actual = (
+            pd.Series(self.fitted.observations.values(name), rows).dropna().iloc[: len(predicted)]
+        )
         return pd.DataFrame({"actual": actual, "predicted": predicted})
 
     def sensitivity(self, output: str | None = None) -> "pd.DataFrame":
@@ -281,6 +303,10 @@ def _stop_reason(history: History, known: StopReason | None) -> StopReason | Non
     return history.short_ending or ("budget" if is_spent else None)
 
 
+def _surrogate_of(run: Run) -> str:
+    return run.surrogate or ("'stationary-gp'" if run.stationary else "'gp'")
+
+
 def load(path: str | Path, surrogate: Regressor | str | None = None) -> Result:
     """Open a campaign, finished or running. It needs neither Ray nor the oracle's code.
 
@@ -294,16 +320,20 @@ def load(path: str | Path, surrogate: Regressor | str | None = None) -> Result:
     if isinstance(surrogate, str) and surrogate == "auto":
         surrogate = None
     regressor = None if surrogate is None else as_surrogate(surrogate)
+    if surrogate is None or not (run := history.run):
+        return Result(history, folder, regressor=regressor)
     name = None if regressor is None else describe(regressor)
-    if surrogate is not None and history.run and name != history.run.surrogate:
+    stationary = isinstance(surrogate, str) and surrogate == "stationary-gp"
+    history.run = dataclasses.replace(run, surrogate=name, stationary=stationary)
+    if not history.run.asks_the_same_as(run):
         log.warning(
             "The campaign in %s had the surrogate %s. Predictions now come from %s, about which "
             "its verdict and stop reason say nothing.",
             folder,
-            history.run.surrogate or "'gp'",
-            name or "'gp'",
+            _surrogate_of(run),
+            _surrogate_of(history.run),
         )
-        history.run, history.verdict = dataclasses.replace(history.run, surrogate=name), Verdict(0)
-    if surrogate is not None and regressor is None and history.run:
-        history.run = dataclasses.replace(history.run, stationary=surrogate == "stationary-gp")
+        history.verdict = Verdict(0)
+    if stationary != run.stationary:
+        history.snapshot = None
     return Result(history, folder, regressor=regressor)

@@ -1,6 +1,6 @@
 """Checks that keep a broken or a different oracle from spending the budget or spoiling the data."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from leadline.history import History
@@ -44,12 +44,28 @@ def refuse_unknown_outputs(settings: Settings, outputs: Collection[str]) -> None
         check.refuse_unknown_outputs(names)
 
 
+def refuse_renamed_outputs(earlier: Sequence[Evaluation], result: Evaluation) -> None:
+    """Refuse a resume's first result if it has a new output in place of one that all runs named."""
+    named = [{*each.outputs, *each.missing} for each in earlier if each.outputs]
+    if not (named and result.outputs):
+        return
+    names = {*result.outputs, *result.missing}
+    if (lost := set.intersection(*named) - names) and (new := names - set.union(*named)):
+        raise JournalError(
+            f"The campaign has the outputs {sorted(set.union(*named))}, but the result at "
+            f"{result.point} is {result.outputs}, with {', '.join(sorted(new))} in place of "
+            f"{', '.join(sorted(lost))}. That was not recorded. Restore the outputs' names, or "
+            "give a new path."
+        )
+
+
 class ResumeCheck:
     """Compares this run with what the journal holds, first the set-up and then the first result."""
 
     def __init__(self, history: History, folder: Path, oracle: dict[str, str]) -> None:
         self._folder, self._outputs = folder, set(history.firm_outputs)
         self._named = self._outputs.union(*(each.missing for each in history.evaluations))
+        self._earlier = [each for each in history.evaluations if not each.source]
         self.changes = changed_parts(history.oracle, oracle) if history.oracle else []
 
     def check_setup(self, settings: Settings, accept_changed_oracle: bool) -> None:
@@ -72,4 +88,5 @@ class ResumeCheck:
                 f"oracle now returned {evaluation.outputs} at {evaluation.point}. That was not "
                 "recorded. Restore the outputs' names, or give a new path."
             )
+        refuse_renamed_outputs(self._earlier, evaluation)
         self._outputs = set()

@@ -9,12 +9,13 @@ from typing import Any, Literal
 
 from leadline.history import History
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.space import Point
-from leadline.summary import describe_count, describe_duration, describe_standing
-from leadline.wording import counted
+from leadline.problem.flags import Flag
+from leadline.summary import describe_count, describe_duration, describe_standing, why_not_reached
+from leadline.wording import counted, describe_point
 
 RECENT_FAILURES = 5
 LISTED_WORKERS = 20
+FLAG_LABELS = {"suspect": "Suspect", "void": "Void"}
 
 State = Literal["not-started", "running", "killed", "stopped", "learner"]
 
@@ -42,7 +43,8 @@ def status_of(history: History, folder: Path) -> dict[str, Any]:
         "error": _finite(verdict.error),
         "errors": {name: _finite(error) for name, error in verdict.errors.items()},
         "confidence": _finite(verdict.confidence),
-        "note": verdict.note or None,
+        "note": why_not_reached(history) or None,
+        "flagged": [_flag(*each) for each in history.flagged],
         "workers": workers,
         "workers_waiting": history.activity.waiting if state == "running" else 0,
         "recent_failures": [_failure(each) for each in _recent_failures(history)],
@@ -52,6 +54,7 @@ def status_of(history: History, folder: Path) -> dict[str, Any]:
 def describe_status(history: History, folder: Path, every_worker: bool = False) -> str:
     status = status_of(history, folder)
     figure, value = describe_standing(history)
+    flagged = status["flagged"]
     rows = [
         ("Folder", status["folder"]),
         ("State", status["message"]),
@@ -59,6 +62,8 @@ def describe_status(history: History, folder: Path, every_worker: bool = False) 
         ("Failed", str(status["failed"])),
         ("Running", str(status["running"])),
     ]
+    if len(flagged) > RECENT_FAILURES:
+        rows.append(("Flagged values", f"{len(flagged)}; --json lists them all"))
     if status["to_run_again"]:
         rows.append(("To run again", str(status["to_run_again"])))
     rows.append((figure.capitalize(), value))
@@ -68,14 +73,12 @@ def describe_status(history: History, folder: Path, every_worker: bool = False) 
         rows.append(("Note", status["note"]))
     if status["state"] == "running":
         rows += _worker_rows(status["workers"], status["workers_waiting"], every_worker)
+    rows += [
+        (FLAG_LABELS.get(k["state"], "Set aside"), _describe_flag(k))
+        for k in flagged[-RECENT_FAILURES:]
+    ]
     rows += [("Recent failure", _describe_failure(each)) for each in status["recent_failures"]]
     return describe_rows((label, _printable(text)) for label, text in rows)
-
-
-def describe_point(point: Point) -> str:
-    return ", ".join(
-        f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v}" for k, v in point.items()
-    )
 
 
 def describe_rows(rows: Iterable[tuple[str, str]]) -> str:
@@ -142,6 +145,20 @@ def _describe_worker(worker: dict[str, Any]) -> str:
         return f"{worker['node']}, idle"
     seconds, point = describe_duration(worker["seconds"]), describe_point(worker["point"])
     return f"{worker['node']}, for {seconds}: {point}"
+
+
+def _flag(row: int, flag: Flag) -> dict[str, Any]:
+    return {
+        "row": row,
+        "id": flag.id,
+        "output": flag.output or None,
+        "state": flag.state,
+        "reason": flag.reason,
+    }
+
+
+def _describe_flag(flag: dict[str, Any]) -> str:
+    return f"row {flag['row']}: {flag['reason']}"
 
 
 def _recent_failures(history: History) -> list[Evaluation]:

@@ -12,7 +12,7 @@ from leadline.problem.goals import (
     goal_from_description,
 )
 from leadline.problem.verdict import Verdict
-from leadline.wording import counted, rounded_down, shown_confidence, unit_of_time
+from leadline.wording import counted, first_few, rounded_down, shown_confidence, unit_of_time
 
 MEASURE_NAMES = {"nrmse": "of the output's spread", "rmse": "RMSE", "relative": "relative"}
 
@@ -62,10 +62,28 @@ def describe_count(history: History) -> str:
 
 def describe_state(history: History) -> str:
     """One line: what is done, and how good the surrogate is."""
-    return (
-        f"{describe_count(history)} done, {history.failures} failed, "
-        f"{' '.join(describe_standing(history))}"
-    )
+    aside = len({row for row, flag in history.flagged if flag.state != "suspect"})
+    counts = [f"{describe_count(history)} done", f"{history.failures} failed"]
+    counts += [f"{aside} set aside"] if aside else []
+    return ", ".join([*counts, " ".join(describe_standing(history))])
+
+
+def why_not_reached(history: History) -> str:
+    """The verdict's note. It is never empty for a goal that is not reached."""
+    verdict = history.verdict
+    if history.reached or not (history.run and history.run.goal):
+        return verdict.note
+    if verdict.reached:
+        return "the goal held when it was last judged, and has to be confirmed on all results"
+    return verdict.note or "these results have not been judged yet; running on will do that"
+
+
+def describe_note(history: History) -> str:
+    """Why the goal is not reached, and which values the models do without."""
+    note = why_not_reached(history)
+    flags = [f"row {row}: {k.reason}" for row, k in history.flagged if k.reason not in note]
+    flagged = f"in doubt or set aside: {first_few(flags)}" if flags else ""
+    return "; ".join(filter(None, [note, flagged]))
 
 
 def describe_duration(seconds: float) -> str:
@@ -88,8 +106,8 @@ def describe_stop(history: History, reason: StopReason) -> str:
         "interrupted": "Interrupted",
     }.get(reason, by_rule)
     message = f"{headline}: {describe_state(history)}."
-    if has_goal and reason != "goal" and history.verdict.note:
-        message += f" Note: {history.verdict.note}."
+    if (has_goal or history.flagged) and (note := describe_note(history)):
+        message += f" Note: {note}."
     if reason in ("max_time", "interrupted"):
         return f"{message} Run again to resume."
     return f"{message} Raise the budget to go on." if has_goal and reason == "budget" else message

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, Protocol
 from leadline.activity import Dispatch
 from leadline.entries import StopReason
 from leadline.events import Events
+from leadline.garbage import Screen
 from leadline.journal import Journal
 from leadline.pacing import Pace, slack
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
-from leadline.recording import past_of, record_fit
+from leadline.recording import Feed, past_of, record_fit
 from leadline.strategies.models import Fit, FitRequest
 from leadline.strategies.planner import Past
 from leadline.strategies.steps import News, Plan
@@ -60,13 +61,16 @@ class Supply:
         self._stepping: asyncio.Future[Any] | None = None
         self._fitting: asyncio.Future[Any] | None = None
         self._forget_plans()
+        self._screen = Screen(journal)
+        if self._feed.is_outdated:
+            self._rebuild_planner()
 
     def _forget_plans(self) -> None:
         self._events.drop(self._stepping)
         self.ending: StopReason | None = None
         self.settled = False
         self._ready: deque[Point] = deque()
-        self._news = News()
+        self._news, self._feed = News(), Feed(self._history)
         self._sent: News | None = None  # What the planner is working on.
         self._plan: Plan | None = None
         self._short = False  # The planner gave fewer points than were wanted.
@@ -84,8 +88,11 @@ class Supply:
 
     def tell(self, evaluation: Evaluation) -> None:
         """A result that is in the journal, for the next `consult`."""
-        self._news.evaluations.append(evaluation)
         self._longest_run = max(self._longest_run, evaluation.seconds or 0)
+        self._screen.take_in(evaluation)
+        if self._feed.is_outdated:
+            self.replan()
+        self._news.evaluations += self._feed.take()
 
     def consult(self, idle: int, running: int, room: int, pause: StopReason | None) -> None:
         """Tell the planner what is new, and ask for points, unless it is still at work.
@@ -113,6 +120,7 @@ class Supply:
         if informative or hungry or (news.final and not self.settled and not self._fitting):
             news.fitting, fitted = self._fitting is not None, self._history.snapshot is not None
             news.slack = None if self._serial else slack(workers, fitted, self._longest_run)
+            news.suspects = self._history.suspects
             self._sent, self._news = news, News()
             self._stepping = self._events.watch(self._planning.step(news), self._on_plan)
 
@@ -120,6 +128,7 @@ class Supply:
         """Results have been voided or changed, so the fit that is under way is of no use either."""
         self._events.drop(self._fitting)
         self._fitting = None
+        self._screen.review()
         self._rebuild_planner()
 
     def _rebuild_planner(self) -> None:
@@ -148,5 +157,7 @@ class Supply:
             self._journal.append(verdict)
 
     def _on_fit(self, fit: Fit) -> None:
-        record_fit(self._journal, fit)
+        record_fit(self._journal, self._screen, fit)
         self._news.fit, self._fitting = fit, None
+        if self._feed.is_outdated:
+            self.replan()

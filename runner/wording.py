@@ -1,10 +1,10 @@
 """Numbers and names in messages and the report. A figure is never rounded in its own favour."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from leadline.problem.errors import SECONDS_IN
-from leadline.problem.space import LONE_OUTPUT
+from leadline.problem.space import LONE_OUTPUT, Point
 
 
 def number(value: float) -> str:
@@ -35,6 +35,17 @@ def counted(count: int, thing: str) -> str:
 def listed(names: Iterable[str]) -> str:
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def first_few(clauses: Sequence[str], most: int = 3) -> str:
+    more = [f"and {len(clauses) - most:,} more"] if len(clauses) > most else []
+    return "; ".join([*clauses[:most], *more])
+
+
+def describe_point(point: Point) -> str:
+    return ", ".join(
+        f"{k}={v:.6g}" if isinstance(v, float) else f"{k}={v}" for k, v in point.items()
+    )
 
 
 def called(output: str) -> str:

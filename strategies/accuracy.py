@@ -9,9 +9,7 @@ from leadline.problem.goals import Accuracy
 from leadline.problem.verdict import Verdict
 from leadline.strategies.confirmation import (
     CONTRADICTED,
-    NO_MARGIN,
     NO_MODEL,
-    ONE_VALUE,
     REACHES_ZERO,
     SAFETY,
     all_are_evaluated,
@@ -24,6 +22,7 @@ from leadline.strategies.measures import noise_of, root_mean_square, yardstick
 from leadline.strategies.models import Models
 from leadline.strategies.quadrature import refined
 from leadline.strategies.settings import Settings
+from leadline.strategies.shortfall import describe_constants, describe_excess
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
@@ -87,14 +86,13 @@ class AccuracyJudge:
 
     def _judge(self, survey: Survey) -> Verdict:
         noise: dict[str, float] = {}
-        errors, predictions, obstacle, advice, drift = {}, {}, "", "", 0.0
+        errors, predictions, obstacle, advice, drift = {}, {}, "", {}, 0.0
+        constants, sizes = [], {}
         for name, outlook in survey.outlooks(pending=False).items():
             values = self._observations.values(name)
             weights = survey.weights_for(name, LEAST_CHANCE)
             if outlook.transform.is_constant:
-                obstacle = ONE_VALUE.format(name)
-                if len(self._observations.names) > 1:
-                    obstacle += "; if it is constant, name another with Accuracy(output=...)"
+                constants.append(name)
                 continue
             if self._measure == "relative" and np.nanmin(values) <= 0 <= np.nanmax(values):
                 obstacle = REACHES_ZERO.format(name)
@@ -102,8 +100,9 @@ class AccuracyJudge:
             chance = survey.chance(name, 0)
             misses = outlook.error * np.interp(chance, [0, chance.max()], [FRINGE_DOUBT, 1])
             errors[name] = root_mean_square(misses / scale, weights)
+            sizes[name] = root_mean_square(misses[: len(weights)], weights)
             noise |= noise_of(name, outlook, weights)
-            advice = self._advice(name, errors[name], outlook, weights, scale) or advice
+            advice[name] = self._advice(name, errors[name], outlook, weights, scale)
             even = slice(len(self._settings.reference))  # The same points for every snapshot.
             predictions[name] = now = outlook.prediction[even]
             if self._since is not None and name not in self._anchors:
@@ -115,16 +114,25 @@ class AccuracyJudge:
         verdict = Verdict(len(self._observations), errors=errors, noise=noise)
         if self._goal is None:
             return verdict
-        limit = self._goal.limit
+        limit, constant = self._goal.limit, describe_constants(constants, are_all=not errors)
+        if not errors:
+            obstacle = constant
         if verdict.count < self._settings.initial and not all_are_evaluated(
             self._settings, self._ledger
         ):
-            obstacle = obstacle or "the initial design is not complete"
+            obstacle = (
+                obstacle or f"the initial design of {self._settings.initial} runs is not complete"
+            )
         if obstacle or not all(SAFETY * each <= limit for each in errors.values()):
             self._since, self._anchors = None, {}
-            if max(errors.values(), default=np.inf) <= limit:
-                advice = NO_MARGIN
-            return dataclasses.replace(verdict, note=obstacle or advice)
+            if not obstacle:
+                worst = max(errors, key=errors.__getitem__)
+                values = self._observations.values(worst)
+                obstacle = describe_excess(
+                    worst, errors[worst] / limit, values, sizes[worst], advice[worst]
+                )
+            return dataclasses.replace(verdict, note=obstacle)
+        verdict = dataclasses.replace(verdict, note=constant)
         return self._confirm(verdict, predictions, moved=drift > limit)
 
     def _confirm(
@@ -149,7 +157,8 @@ class AccuracyJudge:
         if outlook.model.noise_share < 1:
             return (
                 f"{name} scatters by {scatter:.2g} around the model, which is above the limit; "
-                "that counts as error unless repeated runs show it to be noise"
+                "that counts as error unless repeated runs show it to be noise, so tighten "
+                "the solver's tolerances, state its noise with noise=, or raise the limit"
             )
         # Averaging out noise gains at best the root of the number of results.
         needed = len(self._observations) * min(SAFETY * error / goal.limit, 1e15) ** 2
@@ -157,5 +166,5 @@ class AccuracyJudge:
             return ""
         return (
             f"{name} has noise of {scatter:.2g}, so the limit cannot be reached within the "
-            f"budget; it would take some {float(f'{needed:.1g}'):,.0f} results or more"
+            f"budget; it would take some {float(f'{needed:.1g}'):,.0f} results or more, or less noise"
         )

@@ -19,9 +19,9 @@ SAFETY = 1.25
 # It must then do so while this many further results come in, plus this share of the earlier ones.
 LEAST_CHECKS, CHECK_SHARE, MOST_CHECKS = 10, 0.1, 60
 
-NO_MODEL = "no model has been fitted to these results yet"
+NO_MODEL = "no model has been fitted to these results yet, which takes more of them"
 CONTRADICTED = "a result contradicts the model, which has yet to be refitted"
-NO_MARGIN = "the estimate is within the limit, but not yet by a safe margin"
+NO_MARGIN = "the estimate is within the limit, but not yet by a safe margin, which takes more runs"
 ONE_VALUE = "{} has had one value only, which may hide a narrow feature"
 REACHES_ZERO = "{} reaches zero, where no relative error holds; use rmse instead"
 

@@ -1,12 +1,12 @@
 """The planner's models, and the schedule on which they are refitted. Torch loads on first use."""
 
 import contextlib
-import math
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from leadline.problem.errors import LeadlineError
 from leadline.problem.observations import Observations
 from leadline.surrogates.regressors import Trained, Training
 from leadline.surrogates.snapshot import Forecasts, Recipes, Snapshot
@@ -20,6 +20,9 @@ REFIT_GROWTH = 1.12
 URGENT_REFIT_GROWTH = 1.02
 # Proposals wait once the data has grown by this factor beyond the last fit.
 STALE_GROWTH = 2
+# After so many failed fits in a row, more runs would be blind. A regressor gets more tries, up to
+# some 50 results, since it may need a least number of them.
+MOST_FAILED_FITS, MOST_FAILED_TRAININGS = 3, 15
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,16 @@ class Fit:
 
     Attributes:
         trained: Regressors, by key and then by output. They never reach the journal.
+        outliers: By output, the rows that the others contradict, and what those predict there.
+        remark: What the user should know of a fit that succeeded.
     """
 
     count: int
     snapshot: Snapshot | None = None
     failure: str = ""
     trained: dict[str, dict[str, Trained]] = field(default_factory=dict)
+    outliers: dict[str, dict[int, float]] = field(default_factory=dict)
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class FitRequest:
 
     def run(self) -> Fit:
         from leadline.strategies.reduction.sources import with_ridges
+        from leadline.surrogates.outliers import find_outliers
         from leadline.surrogates.surrogate import fit_snapshot
 
         observations, snapshot = self.observations, None
@@ -58,6 +66,7 @@ class FitRequest:
             )
             if self.recipes:
                 snapshot = with_ridges(snapshot, observations, self.recipes)
+            outliers = find_outliers(observations, snapshot, self.previous)
             trained = {
                 key: {name: training.run(observations, name) for name in self.names}
                 for key, training in self.trainings.items()
@@ -65,7 +74,7 @@ class FitRequest:
         except Exception:
             # A regressor that fails does not take the classifiers with it.
             return Fit(len(observations), snapshot, traceback.format_exc())
-        return Fit(len(observations), snapshot, trained=trained)
+        return Fit(len(observations), snapshot, trained=trained, outliers=outliers)
 
 
 class Models:
@@ -84,16 +93,39 @@ class Models:
         self.snapshot: Snapshot | None = None
         self.trained: dict[str, dict[str, Trained]] = {}
         self._surrogate: Surrogate | None = None
-        self._failed_at = self._trained_at = 0
+        self._failed_at = self._trained_at = self._failures = 0
+        self._last_fit = Fit(0)
 
     def adopt(self, fit: Fit) -> None:
         """Switch to new models. After a failed fit, the last good ones serve."""
         if fit.snapshot is None or fit.failure:
             self._failed_at = fit.count
+        self._failures, self._last_fit = self._failures + 1 if fit.failure else 0, fit
         if fit.snapshot is not None:
             self.snapshot, self._surrogate = fit.snapshot, None
         if fit.trained:
             self.trained, self._trained_at = fit.trained, fit.count
+
+    def refuse_if_hopeless(self) -> None:
+        """Stop a campaign that needs models, has none for its results, and fails to fit any."""
+        fit = self._last_fit
+        if fit.snapshot:
+            is_hopeless = self._failures >= MOST_FAILED_TRAININGS and len(self.trained) < len(
+                self._trainings
+            )
+        else:
+            is_needed = self.needs_gp or bool(self._trainings)
+            is_hopeless = (
+                self._failures >= MOST_FAILED_FITS
+                and is_needed
+                and not self.cover(self.observations.names, self.needs_gp)
+            )
+        if is_hopeless:
+            raise LeadlineError(
+                f"The last {self._failures} fits have failed, so further runs would be chosen "
+                "blind. The results are kept. Remove the cause below, or use strategy 'sobol' with "
+                f"no goal, and run again.\n{fit.failure.rstrip()}"
+            )
 
     def surrogate(self) -> "Surrogate | None":
         if self.snapshot is None:
@@ -125,6 +157,7 @@ class Models:
         due = (
             last is None
             or count >= max(REFIT_GROWTH * last.count, last.count + 2)
+            or count >= self._outgrown_at(last.count, self.least_count // 2)
             or not last.covers(self.observations, names, gps)
             or (gps and not self.follows_recipes())
             or ((final or count >= URGENT_REFIT_GROWTH * last.count) and self.is_contradicted())
@@ -152,8 +185,18 @@ class Models:
     def is_stale(self, slack: int) -> bool:
         """Whether results have outrun the fits by more than the stated share, plus `slack`."""
         latest = self._trained_at if self._trainings else self.snapshot and self.snapshot.count
-        fitted = max(latest or 0, self._failed_at, self.least_count)
-        return self._wanted() and len(self.observations) > math.ceil(STALE_GROWTH * fitted) + slack
+        if not (fitted := max(latest or 0, self._failed_at)) and self.observations.imported:
+            return self._wanted()
+        most = self._outgrown_at(fitted, self.least_count) + slack
+        return self._wanted() and len(self.observations) > most
+
+    def _outgrown_at(self, fitted: int, least: int) -> int:
+        """The count at which the campaign's own runs are twice those fitted, or twice `least`.
+
+        Earlier data does not count: it may cover little of the space, however many rows it has.
+        """
+        imported = self.observations.imported
+        return max(imported + STALE_GROWTH * max(fitted - imported, least), fitted + 2)
 
     def _wanted(self, final: bool = False) -> bool:
         observations = self.observations

@@ -7,12 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.flags import Suspect
 from leadline.problem.observations import Observations
 from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.models import Fit, FitRequest, Models
 from leadline.strategies.pursuit import Pursuit
+from leadline.strategies.retests import beside, held_back, untested
 from leadline.strategies.settings import Settings
 from leadline.strategies.stopping import Referee
 
@@ -25,7 +27,8 @@ class Past:
     """What a planner is rebuilt from.
 
     Attributes:
-        spent: Points whose failures were voided, and that are not to be tried again.
+        spent: Points that have no result among these, and are not to be tried again.
+        turns: For each pending point, how many were finished or pending before it, if known.
     """
 
     evaluations: Sequence[Evaluation] = ()
@@ -33,10 +36,15 @@ class Past:
     spent: Sequence[Point] = ()
     fit: Fit | None = None
     verdict: Verdict = dataclasses.field(default_factory=lambda: Verdict(0))
+    turns: Sequence[int | None] = ()
 
 
 class Planner:
-    """Proposes points and judges the goals, given results in any order."""
+    """Proposes points and judges the goals, given results in any order.
+
+    Attributes:
+        suspects: The values that wait for a test, which its owner keeps up to date.
+    """
 
     def __init__(self, settings: Settings, past: Past | None = None) -> None:
         past = past or Past()
@@ -45,8 +53,13 @@ class Planner:
         self.models = Models(self.observations, settings)
         self._referee = Referee(settings, self.models, past.verdict.trails)
         self._ledger = Ledger(len(self.space))
-        self._design_keys: list[bytes] = []
-        rng = np.random.default_rng([settings.seed, 2, len(past.evaluations), len(past.pending)])
+        turns = zip(past.pending, past.turns, strict=False)
+        design = [point for point, turn in turns if turn is not None and turn < settings.initial]
+        self._design_keys = keys_of(self.space.encode(design))
+        self.suspects: Sequence[Suspect] = ()
+        self._rng = rng = np.random.default_rng(
+            [settings.seed, 2, len(past.evaluations), len(past.pending)]
+        )
         self.pursuits = [
             Pursuit(each, self.models, self._ledger, rng, past.verdict.part_for(each.goal))
             for each in settings.parts
@@ -92,11 +105,15 @@ class Planner:
     @property
     def is_exhausted(self) -> bool:
         """Whether every point that could help has been evaluated or is pending."""
-        return all(each.is_exhausted for each in self._open_pursuits())
+        return not self._untested() and all(each.is_exhausted for each in self._open_pursuits())
 
     def ask(self, count: int) -> list[Point]:
         """Up to `count` points, which are pending from now on. Fewer if no more exist yet."""
-        points: list[Point] = []
+        self.models.refuse_if_hopeless()
+        points = [
+            beside(each, self.settings, self._rng) for each in self._untested()[: max(0, count)]
+        ]
+        self._ledger.open(self.space.encode(points))
         with self.models.numerics():
             while len(points) < count and (more := self._next_points(count - len(points))):
                 points += more
@@ -108,7 +125,15 @@ class Planner:
         knows_its_error = self.settings.surrogate is None or self.settings.has_grid
         goal = self._goal_verdict() if knows_its_error else Verdict(count)
         ready = count >= self.settings.initial and not self._design_is_running()
-        return self._referee.judge(goal, ready)
+        return held_back(self._referee.judge(goal, ready), self._relevant_suspects())
+
+    def _relevant_suspects(self) -> list[Suspect]:
+        """A withheld run is lost to all outputs. Any other suspect matters to its own."""
+        wanted = self.observations.names if self.settings.checks else self.outputs
+        return [k for k in self.suspects if k.flag.state == "withheld" or k.flag.output in wanted]
+
+    def _untested(self) -> list[Suspect]:
+        return untested(self._relevant_suspects(), self._ledger.pending, self.settings)
 
     def _design_is_running(self) -> bool:
         return any(map(self._ledger.is_pending, self._design_keys))
@@ -121,7 +146,8 @@ class Planner:
             verdict = Verdict.of_parts(dict(parts))
         # Flat regions tend to answer first, and the slow runs may hold the peak.
         if verdict.reached and self._design_is_running():
-            return dataclasses.replace(verdict, reached=False, note="the initial design is running")
+            note = "the initial design is running; its results have to come in, or be cancelled"
+            return dataclasses.replace(verdict, reached=False, note=note)
         return verdict
 
     def _open_pursuits(self) -> list[Pursuit]:

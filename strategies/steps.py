@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.flags import Suspect
 from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
 from leadline.strategies.models import Fit, FitRequest
@@ -14,6 +15,7 @@ class News:
     """What has happened since the last plan, and what is wanted.
 
     Attributes:
+        suspects: All the values that wait for a test, new or not.
         fitting: A fit is under way, so no other is wanted.
         slack: How many results may arrive on top of the share by which a model may be stale.
             None: none may, and a fit that is due comes before any verdict or point.
@@ -23,6 +25,7 @@ class News:
     evaluations: list[Evaluation] = field(default_factory=list)
     withdrawn: list[Point] = field(default_factory=list)
     fit: Fit | None = None
+    suspects: list[Suspect] = field(default_factory=list)
     wanted: int = 0
     fitting: bool = False
     slack: int | None = None
@@ -51,6 +54,7 @@ class Plan:
 def step(planner: Planner, news: News) -> Plan:
     planner.cancel(news.withdrawn)
     planner.tell(news.evaluations)
+    planner.suspects = news.suspects
     if news.fit:
         planner.adopt(news.fit)
     plan = Plan(None if news.fitting else planner.fit_request(news.final))

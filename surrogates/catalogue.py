@@ -15,7 +15,7 @@ from leadline.surrogates.fronts import (
 )
 from leadline.surrogates.jumps import Jump, between_the_sides
 from leadline.surrogates.kernels import Covariance
-from leadline.surrogates.snapshot import Parameters
+from leadline.surrogates.snapshot import STATIONARY_KERNELS, Parameters
 from leadline.surrogates.warped import Envelope, Warped, along_the_slope
 
 # Saved campaigns refer to these names and to their parameters: add, but never change.
@@ -47,7 +47,7 @@ class Entrant:
     least_columns: int = 1
 
 
-PLAIN = [Entrant("matern52"), Entrant("rbf")]
+PLAIN = [Entrant(name) for name in STATIONARY_KERNELS]
 ENTRANTS = [
     Entrant("matern52"),
     Entrant("polynomial"),

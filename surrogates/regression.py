@@ -48,6 +48,8 @@ def fit_output(
         transforms = {"linear": linear}
     if previous and (previous.transform.is_constant or previous.transform.kind not in transforms):
         previous = None
+    if previous and not recipe.allows(previous.kernel):
+        previous = None
     field = PLAIN if recipe.stationary or len(y) < LEAST_ROWS + x.shape[1] else ENTRANTS
     field = [each for each in field if x.shape[1] >= each.least_columns]
     entrants = _due(field, len(y), previous_rows if previous else 0)

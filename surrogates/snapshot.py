@@ -19,6 +19,7 @@ from leadline.surrogates.transforms import Transform
 
 # An exact GP holds a square matrix of this size for each output: 1.2 GB.
 MAX_MODEL_RESULTS = 12_000
+STATIONARY_KERNELS = ("matern52", "rbf")
 
 Parameters = dict[str, list[float]]
 
@@ -39,10 +40,13 @@ class Recipe:
     levels: tuple[float, ...] = ()
     noise: float | None = None
 
+    def allows(self, kernel: str) -> bool:
+        return not self.stationary or kernel in STATIONARY_KERNELS
+
     def accepts(self, fit: "OutputFit") -> bool:
         """Whether a fit, perhaps from before a resume with other settings, could be its own."""
         reaches = fit.transform.is_constant or fit.transform.covers(np.array(self.levels)).all()
-        return bool(reaches) and fit.stated_noise == self.noise
+        return bool(reaches) and fit.stated_noise == self.noise and self.allows(fit.kernel)
 
 
 @dataclass(frozen=True)

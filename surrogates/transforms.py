@@ -10,7 +10,9 @@ Kind = Literal["linear", "root", "log"]
 
 # Over a narrower range a root or logarithm is nearly a straight line, and only costs digits.
 LEAST_RATIO = 1.5
-ROUNDING = 8 * np.finfo(float).eps
+# Values that differ by less than this share of their size are one constant with round-off, which
+# builds up over a solver's many steps. A signal of 1 on an offset of 1e9 is well above it.
+ROUNDING = 1e-10
 # A scale ends at this multiple of its own size, so that squares on it cannot overflow.
 LOG_REACH = 150
 REACH = math.exp(LOG_REACH)

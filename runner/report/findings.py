@@ -43,7 +43,8 @@ class Findings:
         self.result, self.space, self.goals = result, result.space, parts_of(result.goal)
         self._fitted, records = result.fitted, result.records
         self.run, self.stop, self.verdict = records.run, records.stop, records.verdict
-        self.evaluations, self.shelved = result.evaluations, len(records.shelved)
+        self.evaluations, self.shelved = result.fitted.evaluations, len(records.shelved)
+        self.flagged = records.flagged
         self.resumes = [each.at for each in records.course if isinstance(each, Run)][1:]
         self.at, self.is_alive = at, is_alive
         self.running = () if self.is_alive is False else records.running

@@ -20,7 +20,11 @@ _TEMPLATES = jinja2.Environment(
 def render(template: str, findings: Findings, modelled: list[str], **more: Any) -> str:
     """Every template opens with the answer and the state."""
     answer, parts = answers(findings, modelled)
-    state = {"badge": overview.badge(findings), "tiles": overview.tiles(findings)}
+    state = {
+        "badge": overview.badge(findings),
+        "tiles": overview.tiles(findings),
+        "flags": overview.flag_table(findings),
+    }
     text = _TEMPLATES.get_template(template).render(answer=answer, parts=parts, **state, **more)
     # A program's output can hold bytes that are no text.
     return text.encode(errors="backslashreplace").decode()

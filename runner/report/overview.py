@@ -12,8 +12,7 @@ from leadline.problem.goals import Accuracy, LevelSet, Sensitivity, goal_for
 from leadline.problem.inputs import Choice, Input, Integer
 from leadline.report.answers import describe_error
 from leadline.report.findings import Findings
-from leadline.status import describe_point
-from leadline.wording import counted, duration, number, rounded_up, shortened
+from leadline.wording import counted, describe_point, duration, number, rounded_up, shortened
 
 STOPS = {
     "goal": "Finished",
@@ -25,6 +24,7 @@ STOPS = {
     "error": "Stopped by an error",
 }
 MOST_FAILURE_KINDS, MOST_FAILURE_TEXT = 10, 4_000
+MOST_FLAGS = 50
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,19 @@ def badge(findings: Findings) -> tuple[str, str]:
 
 def tiles(findings: Findings) -> list[tuple[str, str, str]]:
     """Each a label, a value and a remark."""
-    own = [each for each in findings.evaluations if not each.source]
+    results = findings.result.evaluations
+    own = [each for each in results if not each.source]
     budget = findings.run.budget if findings.run else None
-    imported = len(findings.evaluations) - len(own) + findings.shelved
-    failed = [each for each in findings.evaluations if not each.outputs]
+    imported = len(results) - len(own) + findings.shelved
+    failed = [each for each in results if not each.outputs]
     late = sum(each.status == "timeout" for each in failed)
     found = [
         ("State", *_state(findings)),
         ("Runs", f"{len(own):,}", f"of a budget of {budget:,}" if budget else ""),
         ("Failed", f"{len(failed):,}", f"{late:,} of them timed out" if late else ""),
     ]
+    if aside := {row for row, flag in findings.flagged if flag.state != "suspect"}:
+        found.append(("Set aside", f"{len(aside):,}", "kept out of the model"))
     if imported:
         unused = f"{findings.shelved:,} of them not modelled" if findings.shelved else ""
         found.append(("Imported", f"{imported:,}", unused))
@@ -117,6 +120,12 @@ def output_table(findings: Findings) -> Table:
     return Table([header[k] for k in used], [[row[k] for k in used] for row in rows])
 
 
+def flag_table(findings: Findings) -> Table:
+    flagged = findings.flagged[-MOST_FLAGS:]
+    rows = [(str(row), k.state, shortened(k.reason, 1_000)) for row, k in flagged]
+    return Table(("Row", "State", "Why"), rows, words=3)
+
+
 def setup(findings: Findings) -> str:
     if not (run := findings.run):
         return ""
@@ -129,7 +138,7 @@ def setup(findings: Findings) -> str:
 def failures(findings: Findings) -> tuple[list[Failures], int]:
     """The commonest kinds, and the number of failures that are of none of them."""
     kinds: dict[str, list[Evaluation]] = defaultdict(list)
-    for each in findings.evaluations:
+    for each in findings.result.evaluations:
         if not each.outputs:
             kinds[re.sub(r"[-+]?\d[\d.]*(e[-+]?\d+)?", "0", each.last_words)].append(each)
     groups = sorted(kinds.values(), key=len, reverse=True)

@@ -38,7 +38,7 @@ class Span(NamedTuple):
 def timeline(findings: Findings) -> Chart:
     runs = [
         Span(k.started_at, k.seconds, k.status, k.worker, k.node)
-        for k in findings.evaluations
+        for k in findings.result.evaluations
         if k.started_at is not None and k.seconds is not None
     ]
     now = findings.at

@@ -7,8 +7,6 @@ import numpy as np
 from leadline.problem.goals import Accuracy
 from leadline.problem.verdict import Verdict
 from leadline.strategies.confirmation import (
-    NO_MARGIN,
-    ONE_VALUE,
     REACHES_ZERO,
     SAFETY,
     fewest_values,
@@ -22,8 +20,10 @@ from leadline.strategies.sampling.sparse_grid import (
     describe_untested,
 )
 from leadline.strategies.settings import Settings
+from leadline.strategies.shortfall import describe_constants, describe_excess
 from leadline.surrogates.sparse.contributions import spread_of
 from leadline.surrogates.sparse.model import GridModel
+from leadline.surrogates.transforms import transforms_for
 
 # The mean square at the check points is raised by this many of its standard errors.
 STANDARD_ERRORS = 2
@@ -62,26 +62,35 @@ class GridJudge:
 
     def _judge(self, outputs: tuple[str, ...]) -> Verdict:
         observations, goal = self._observations, self._goal
-        errors, bounds, obstacle = {}, [0.0], ""
+        errors, bounds, obstacle, constants, spreads = {}, [0.0], "", [], {}
         for name in outputs:
             model = GridModel(observations, name, self._seed, self._grids)
-            if model.y.min() == model.y.max():
-                obstacle = ONE_VALUE.format(name)
+            if transforms_for(model.y)["linear"].is_constant:
+                constants.append(name)
             elif goal and goal.relative and model.y.min() <= 0 <= model.y.max():
                 obstacle = REACHES_ZERO.format(name)
             else:
                 errors[name], bound = self._error_of(model, observations.values(name)[model.checks])
                 bounds.append(bound)
+                sizes = {"rmse": 1, "nrmse": model.spread, "relative": np.median(np.abs(model.y))}
+                spreads[name] = sizes[goal.measure if goal else "nrmse"]
                 obstacle = describe_untested(len(model.checks)) or obstacle
         verdict = Verdict(len(observations), errors=errors)
         if goal is None or not outputs:
             return verdict
+        constant = describe_constants(constants, are_all=len(constants) == len(outputs))
+        obstacle = obstacle or ("" if errors else constant)
         if obstacle or SAFETY * max(bounds) > goal.limit:
             self._since = None
-            if not obstacle and max(errors.values()) <= goal.limit:
-                obstacle = NO_MARGIN
+            if not obstacle:
+                worst = max(errors, key=errors.__getitem__)
+                error, values = errors[worst], observations.values(worst)
+                obstacle = describe_excess(
+                    worst, error / goal.limit, values, error * spreads[worst]
+                )
             return dataclasses.replace(verdict, note=obstacle)
-        present = fewest_values(observations, outputs)
+        verdict = dataclasses.replace(verdict, note=constant)
+        present = fewest_values(observations, errors)
         self._since = self._since or present
         is_settled = self._grid_size < np.inf or FAR_BELOW * max(bounds) <= goal.limit
         confirming = max(CONFIRMING, 0 if is_settled else round(CONFIRMING_SHARE * self._since))
