@@ -24,8 +24,10 @@ class Import:
         source: The name of the file and the sheet.
         columns, outputs, guessed: As for `Runs`, with None for what is missing.
         failures: The position, status and text of each run that failed.
-        replaces: The ids of rows imported before that these correct or complete.
+        replaces: The ids of rows imported before that these correct or complete, or that have
+            been deleted from the table.
         modelled: The positions of the rows that the surrogate gets, unless that is all of them.
+        edits: If the table is a later state of one imported before, that one's first import.
     """
 
     source: str
@@ -37,6 +39,7 @@ class Import:
     replaces: list[str] = field(default_factory=list)
     modelled: list[int] | None = None
     at: float = field(default_factory=time.time)
+    edits: int | None = None
 
     @classmethod
     def of(cls, source: str, runs: "Runs") -> "Import":
@@ -100,3 +103,8 @@ class Relabel:
 
 def row_id(number: int, row: int) -> str:
     return f"import-{number}-{row}"
+
+
+def import_number(result: Evaluation) -> int:
+    """Of the import that an imported result came with."""
+    return int(result.id.split("-")[1])

@@ -38,6 +38,7 @@ class ImportReport:
         added: The rows that were new, `failed` of them failures.
         known: The rows that the campaign had already.
         left_out: The rows that the notes give a reason for not taking.
+        deleted: The rows imported before that the table has lost, and that no longer count.
     """
 
     source: str
@@ -47,10 +48,11 @@ class ImportReport:
     known: int
     left_out: int
     notes: tuple[str, ...]
+    deleted: int = 0
 
     def __str__(self) -> str:
         counts = {"of them failed": self.failed, "known already": self.known}
-        counts["left out"] = self.left_out
+        counts |= {"left out": self.left_out, "deleted": self.deleted}
         more = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
         return "\n  ".join([f"From {self.source}: {self.added:,} new rows{more}.", *self.notes])
 
@@ -87,7 +89,8 @@ def preview(
     runs = data.runs(known, [k for k in asked if k not in (*firm, *stated)], stated)
     runs = _in_known_spelling(runs, history) if runs.guessed else runs
     relabels = [] if runs.guessed else _relabels(history, runs.outputs, data)
-    record, new, notes = _new_rows(history, relabels, reading, runs)
+    record, new, overlap = _new_rows(history, relabels, reading, runs)
+    notes = _notes_on(overlap, reading, runs) if overlap else []
     if settings.space.constraint:
         allowed = settings.space.allows_points(record.points())
         if not allowed.all():
@@ -110,9 +113,11 @@ def preview(
         len(runs.rows) - len(new),
         left_out + int(reading.kept.sum()) - len(runs.rows),
         (*runs.notes, *notes),
+        len(overlap.deleted) if overlap else 0,
     )
-    added: list[Record] = [record, *_answered(history, record)] if len(new) else []
-    return [*relabels, *added], report
+    changes = [record] if len(new) or record.replaces else []
+    answered = _answered(history, record) if len(new) else []
+    return [*relabels, *changes, *answered], report
 
 
 def most_evaluations(settings: Settings, history: History) -> int:
@@ -181,28 +186,44 @@ def _in_known_spelling(runs: Runs, history: History) -> Runs:
 
 def _new_rows(
     history: History, relabels: list[Relabel], reading: Reading, runs: Runs
-) -> tuple[Import, np.ndarray, list[str]]:
-    """The record of the rows that the journal lacks, their positions in the reading, and notes."""
+) -> tuple[Import, np.ndarray, Overlap | None]:
+    """The record of what has changed, and the positions of its rows in the reading."""
     offered = Import.of(reading.label, runs)
     if not (held := history.all_results({each.number: each.outputs for each in relabels})):
-        return offered, runs.rows, []
+        return offered, runs.rows, None
     read = [name for name in runs.outputs if name not in runs.lacking]
-    overlap, notes = Overlap(history.space, offered.evaluations(0), held, read), []
+    overlap = Overlap(history.space, offered.evaluations(0), held, read, history.imports)
+    replaces = [*overlap.replaces.values(), *(each.id for each in overlap.deleted)]
+    record = dataclasses.replace(offered.only(overlap.new), replaces=replaces, edits=overlap.edits)
+    return record, runs.rows[overlap.new], overlap
+
+
+def _notes_on(overlap: Overlap, reading: Reading, runs: Runs) -> list[str]:
+    notes = []
     if overlap.replaces:
         changed = reading.name_rows(runs.rows[sorted(overlap.replaces)])
         notes.append(f"The values in {changed} replace those imported before.")
     if overlap.repeats:
         notes.append(
             f"Other values were known for {reading.name_rows(runs.rows[overlap.repeats])}. Both "
-            "are kept, as repeated runs. If the new ones are corrections, give a new path."
+            "are kept, as repeated runs. If the new ones are corrections, void the old ones."
         )
-    if overlap.gone:
+    if overlap.deleted:
         notes.append(
-            f"{overlap.gone:,} rows imported before are no longer in it. They are kept; to do "
-            "without them, give a new path."
+            f"What was deleted from it no longer counts: {_named(overlap.deleted)}. "
+            "To restore a row, put it back."
         )
-    record = dataclasses.replace(offered.only(overlap.new), replaces=[*overlap.replaces.values()])
-    return record, runs.rows[overlap.new], notes
+    if overlap.absent:
+        notes.append(
+            f"It lacks {_named(overlap.absent)}, of {overlap.absent[0].source}. As it is not "
+            "plainly an edit of that table, such rows still count, unless you void them."
+        )
+    return notes
+
+
+def _named(rows: Sequence[Evaluation]) -> str:
+    point = ", ".join(f"{name} = {value}" for name, value in rows[0].point.items())
+    return f"the row at {point}" + (f", and {len(rows) - 1:,} more" if len(rows) > 1 else "")
 
 
 def _answered(history: History, record: Import) -> list[Cancel]:

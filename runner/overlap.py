@@ -9,12 +9,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
+from leadline.import_records import Import, import_number
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.space import Space
+from leadline.problem.tables.sheets import IN_MEMORY
 from leadline.strategies.ledger import keys_of
 
 # A spreadsheet may save as few as six digits. This is a share of an input's range, or of a value.
 SAVED_DIGITS = 1e-5
+
+# For each row of a table, the result that the journal has of it.
+Twins = list[Evaluation | None]
 
 
 class Overlap:
@@ -22,19 +27,27 @@ class Overlap:
 
     Args:
         outputs: Those that the table has a column for.
+        imports: The journal's.
 
     Attributes:
         new: The positions of the rows to add.
         replaces: For those that correct or complete an imported row, its id.
         repeats: The positions of new rows whose point keeps a result that the table lacks.
-        gone: How many rows an edited table has lost since it was imported.
+        edits: As for `Import`.
+        deleted: The imported rows that an edited table has lost.
+        absent: Those that it lacks of another table, with which it shares some rows.
     """
 
     def __init__(
-        self, space: Space, table: list[Evaluation], held: list[Evaluation], outputs: Iterable[str]
+        self,
+        space: Space,
+        table: list[Evaluation],
+        held: list[Evaluation],
+        outputs: Iterable[str],
+        imports: Sequence[Import],
     ) -> None:
-        self._outputs = set(outputs)
-        self._lead = next(name for each in table for name in each.outputs)
+        self._outputs, self._imports = set(outputs), imports
+        self._lead = next((name for each in table for name in each.outputs), "")
         x, theirs = (space.encode([each.point for each in rows]) for rows in (table, held))
         keys, their_keys = keys_of(x), keys_of(theirs)
         self._unpaired: dict[bytes, list[Evaluation]] = defaultdict(list)
@@ -52,8 +65,10 @@ class Overlap:
             if twin and twin.source and self._amends(table[row], twin)
         }
         self.new = [row for row, twin in enumerate(twins) if not twin or row in self.replaces]
-        self.gone = 0
-        self._find_corrections(table[0].source, keys, twins)
+        self.edits: int | None = None
+        self.deleted: list[Evaluation] = []
+        self.absent: list[Evaluation] = []
+        self._find_edits(table[0].source, keys, twins)
         self.repeats = [
             row
             for row in self.new
@@ -84,17 +99,47 @@ class Overlap:
             places = itertools.chain(*spans)
         return next((here.pop(k) for k in places if _agree(row, here[k])), None)
 
-    def _find_corrections(
-        self, source: str | None, keys: list[bytes], twins: list[Evaluation | None]
-    ) -> None:
-        """A table that still has most of its rows was edited. Any other is a new batch of runs."""
-        lost = {k: [e for e in here if e.source == source] for k, here in self._unpaired.items()}
-        if sum(map(len, lost.values())) >= sum(bool(e and e.source == source) for e in twins):
-            return
+    def _find_edits(self, source: str | None, keys: list[bytes], twins: Twins) -> None:
+        """Tell a table that was edited from a new batch of runs under the same name."""
+        kept: dict[int, list[Evaluation]] = defaultdict(list)
+        for twin in twins:
+            if twin and twin.source:
+                kept[self._table_of(twin)].append(twin)
+        lost: dict[int, list[tuple[bytes, Evaluation]]] = defaultdict(list)
+        for key, here in self._unpaired.items():
+            for each in here:
+                # A table without a result's outputs has nothing to say about it.
+                if each.source and (not each.outputs or self._outputs & each.outputs.keys()):
+                    lost[self._table_of(each)].append((key, each))
+        gone: dict[bytes, list[Evaluation]] = defaultdict(list)
+        for table, rows in sorted(kept.items(), key=lambda each: len(each[1])):
+            is_most = len(rows) > len(lost[table])
+            if rows[0].source == source and (is_most or _is_cut_down(table, rows, twins)):
+                self.edits = table
+                for key, each in lost[table]:
+                    gone[key].append(each)
+            else:
+                self.absent += [each for _, each in lost[table]]
         for row in self.new:
-            if not twins[row] and lost.get(keys[row]):
-                self.replaces[row] = lost[keys[row]].pop().id
-        self.gone = sum(map(len, lost.values()))
+            if not twins[row] and gone.get(keys[row]):
+                self.replaces[row] = gone[keys[row]].pop().id
+        self.deleted = [each for here in gone.values() for each in here]
+
+    def _table_of(self, result: Evaluation) -> int:
+        """The number of the first import of the table that it came from."""
+        number = import_number(result)
+        first = self._imports[number].edits
+        return number if first is None else first
+
+
+def _is_cut_down(table: int, kept: list[Evaluation], twins: Twins) -> bool:
+    """Whether a file holds nothing but some rows of this table, however few.
+
+    One that has only the latest rows left may have been emptied for them, and tables in memory all
+    share a name.
+    """
+    has_first_rows = any(import_number(each) == table for each in kept)
+    return len(kept) == len(twins) and has_first_rows and kept[0].source != IN_MEMORY
 
 
 def nearest(x: np.ndarray, among: np.ndarray, within: float) -> Sequence[int | None]:

@@ -25,10 +25,14 @@ NUMBER = {
     rf"(?:[{mark}]\d*)?(?:[eEdD][+-]?\d+)?"
     for mark, other in (".,", ",.")
 }
+# Fortran drops the E to make room for a third digit, and has Q for quadruple precision.
+FORTRAN = re.compile(r"([+-]?\d?\.\d+)(?:(?=[+-][1-9]\d\d$)|[qQ])([+-]\d+)")
+ANY_NUMBER = re.compile("|".join([*NUMBER.values(), FORTRAN.pattern]))
 RAISED = re.compile(r"(?<=[0-9])(?=[\u00b2\u00b3\u00b9\u2070-\u207b])")
 ERROR = re.compile(r"#[\w/ ]+[!?]|#n/a|#nv|err:\d+", re.IGNORECASE)
 NOTHING = re.compile(
     r"|[-\u2013\u2014?.*#]+|n\.?/?a\.?|[+-]?(nan|inf|infinity)|nat|null|none|<na>|tbd|pending"
+    r"|[+-]?(1\.#(inf|ind|[qs]nan)\d*(e\+0+)?|nan[qs]|nan\(\w*\))"  # As C libraries print them.
     rf"|{ERROR.pattern}",
     re.IGNORECASE,
 )
@@ -84,6 +88,11 @@ def text_of(cell: Any) -> str:
     return unicodedata.normalize("NFKC", text).replace("\u2212", "-").strip()
 
 
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return bool(ANY_NUMBER.fullmatch(text.strip().replace("\u2212", "-")))
+
+
 def holds_numbers(cells: Any) -> bool:
     """Whether most of the first cells that say anything are numbers."""
     if isinstance(cells, np.ndarray):
@@ -91,8 +100,7 @@ def holds_numbers(cells: Any) -> bool:
     texts = (text_of(cell) for cell in cells if not isinstance(cell, str) or cell)
     telling = (each for each in texts if not NOTHING.fullmatch(each) and not FAILED.fullmatch(each))
     sample = list(itertools.islice(telling, SAMPLED_CELLS))
-    count = sum(any(re.fullmatch(NUMBER[mark], each) for mark in MARKS) for each in sample)
-    return 0 < len(sample) <= 2 * count
+    return 0 < len(sample) <= 2 * sum(map(is_number, sample))
 
 
 def _marks_in(cells: Any) -> set[str]:
@@ -161,4 +169,6 @@ def _number(cell: Any, mark: str) -> float | None:
         if re.fullmatch(NUMBER[each], text):
             bare = re.sub(rf"[^\d{each}eEdD+-]", "", text)
             return float(bare.lower().replace(each, ".").replace("d", "e"))
+    if fortran := FORTRAN.fullmatch(text):
+        return float("e".join(fortran.groups()))
     return {"true": 1.0, "false": 0.0}.get(text.lower())

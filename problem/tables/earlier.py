@@ -12,11 +12,12 @@ from leadline.problem.errors import InputError
 from leadline.problem.evaluation import MAX_OUTPUTS, Status
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
 from leadline.problem.tables.cells import FAILED
+from leadline.problem.tables.fillers import REMEDY, Fillers, find_fillers
 from leadline.problem.tables.output_columns import (
     HEADING_ADVICE,
     guess_outputs,
-    numeric_columns,
     output_column,
+    spare_columns,
     unheaded_columns,
 )
 from leadline.problem.tables.reading import Reading
@@ -122,7 +123,13 @@ class EarlierData:
                 "open the workbook in a spreadsheet program and save it, to store their values."
             )
         notes = self._notes(places, guessed, ~given & ~failed, given & failed)
-        columns = self._spare_columns(places.values()) | columns
+        fillers = find_fillers(reading, places, given & ~failed)
+        notes += self._notes_on(fillers)
+        for row, values in fillers.failed.items():
+            failures[row], failed[row] = ("failed", f"Filler in place of results: {values}."), True
+        # These are kept in case the oracle turns out to return them.
+        spare = spare_columns(reading, places.values())
+        columns = {reading.name_of(k): values for k, values in spare.items()} | columns
         lacking = [name for name in declared if name not in places and name not in columns]
         if lacking := [name for name in lacking if reading.find(name) is None]:
             notes.insert(1, f"It has no column for {', '.join(lacking)}. {HEADING_ADVICE}")
@@ -148,16 +155,6 @@ class EarlierData:
             return {LONE_OUTPUT: min(places.values())}
         return found | places
 
-    def _spare_columns(self, taken: Collection[int]) -> dict[str, np.ndarray]:
-        """The other columns of numbers, in case the oracle turns out to return them."""
-        reading, columns = self.reading, {}
-        for column in [k for k in numeric_columns(reading) if k not in taken][:MAX_OUTPUTS]:
-            try:
-                columns[reading.name_of(column)] = reading.numbers(column)
-            except InputError:
-                continue  # The notes name it as unused.
-        return columns
-
     def _failures(self, outputs: list[int], given: np.ndarray) -> dict[int, tuple[Status, str]]:
         """Runs whose status is a word for failure, or that have one in place of their outputs."""
         reading, rows = self.reading, np.flatnonzero(self.reading.kept)
@@ -172,6 +169,21 @@ class EarlierData:
                     late = word.lower().startswith("time")
                     failures[k] = ("timeout" if late else "failed", why or f"Marked {word!r}.")
         return failures
+
+    def _notes_on(self, fillers: Fillers) -> list[str]:
+        reading, rows, notes = self.reading, np.flatnonzero(self.reading.kept), []
+        if fillers.failed:
+            notes.append(
+                f"Took {reading.name_rows(rows[list(fillers.failed)])} as failed: every output "
+                f"holds a filler, as in {fillers.failed[min(fillers.failed)]}. {REMEDY}"
+            )
+        if fillers.unclear.size:
+            notes.append(
+                f"Kept {reading.name_rows(rows[fillers.unclear])}, where every output has one "
+                "round value far from its others, as that may be a true plateau. If the runs "
+                "failed, write 'failed' in a column 'status'."
+            )
+        return notes
 
     def _notes(
         self, places: dict[str, int], guessed: bool, empty: np.ndarray, spoilt: np.ndarray

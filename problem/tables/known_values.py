@@ -8,6 +8,7 @@ import numpy as np
 from leadline.problem.errors import InputError, mistakes_in
 from leadline.problem.space import LONE_OUTPUT, Space
 from leadline.problem.stopping_rules import HoldOut
+from leadline.problem.tables.fillers import REMEDY, find_fillers
 from leadline.problem.tables.output_columns import (
     guess_outputs,
     output_column,
@@ -75,4 +76,10 @@ def _output_columns(rule: HoldOut, reading: Reading) -> dict[str, Any]:
                 f"{reading.label}, {reading.name_rows(gaps)}: {name!r} is missing or infinite. "
                 "Drop those rows."
             )
+    rows = np.flatnonzero(reading.kept)
+    if failed := find_fillers(reading, places, np.ones(len(rows), dtype=bool)).failed:
+        raise InputError(
+            f"{reading.label}, {reading.name_rows(rows[list(failed)])}: every output holds a "
+            f"filler for a failed run, as in {failed[min(failed)]}. Drop those rows. {REMEDY}"
+        )
     return columns

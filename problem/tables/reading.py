@@ -11,15 +11,17 @@ import numpy as np
 
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.inputs import Choice, Integer
-from leadline.problem.space import Space, are_records
+from leadline.problem.space import RESERVED_COLUMNS, Space, are_records
 from leadline.problem.tables import cells
+from leadline.problem.tables.files import sheet_in_file
 from leadline.problem.tables.rows import data_rows
 from leadline.problem.tables.sheets import (
+    IN_MEMORY,
     OPTION,
     Sheet,
     folded,
     matches,
-    sheet_in_file,
+    quantity_in,
     sheet_in_memory,
 )
 
@@ -35,7 +37,8 @@ class Table:
     Args:
         source: The path of a CSV or Parquet file or of a workbook, a DataFrame, a dict of columns,
             or a list of dicts.
-        columns: The heading of each input or output that has another name in the table.
+        columns: The heading of each input or output that has another name in the table, or
+            the number of its column, from 1.
         sheet: The sheet meant, if several have the inputs.
         decimal: The decimal mark, "." or ",".
         encoding: That of a text file, unless it is UTF-8.
@@ -43,7 +46,7 @@ class Table:
 
     source: Any = field(repr=False)
     _: KW_ONLY
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str | int] = field(default_factory=dict)
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -54,11 +57,12 @@ class Table:
         if not isinstance(self.encoding, str | None):
             raise InputError(f"encoding must be a name such as 'cp1251', not {self.encoding!r}.")
         if not isinstance(self.columns, Mapping) or not all(
-            isinstance(each, str) for pair in self.columns.items() for each in pair
+            isinstance(name, str) and (isinstance(each, str) or (type(each) is int and each > 0))
+            for name, each in self.columns.items()
         ):
             raise InputError(
-                "columns must give a heading for each name, such as {'T': 'Temperature'}, "
-                f"not {self.columns!r}."
+                "columns must give a heading for each name, such as {'T': 'Temperature'}, or a "
+                f"column's number from 1, not {self.columns!r}."
             )
 
 
@@ -91,6 +95,8 @@ class Reading:
         if text.size:
             rows = self.name_rows(text)
             self.notes.append(f"Passed over {rows}, as remarks, units or a summary of other rows.")
+        if self._sheet.has_row_names:
+            self.notes.append("The first column has no heading, and is taken for the rows' names.")
         self._set_aside_faults()
         if (short := np.intersect1d(self._sheet.short, np.flatnonzero(self.kept))).size:
             rows = self.name_rows(short.astype(int))
@@ -114,9 +120,15 @@ class Reading:
             log.warning("%s: %s", self.label, note)
         return self.inputs()
 
+    def embedded_inputs(self) -> np.ndarray:
+        """The kept rows' points, as a model sees them."""
+        return self._space.embed(self._space.encode(self.inputs()))
+
     def find(self, name: str) -> int | None:
         """The column of this name, among the `others`."""
-        heading = " ".join(self._table.columns.get(name, name).split())
+        if isinstance(given := self._table.columns.get(name, name), int):
+            return given - 1 if given - 1 in self.others else None
+        heading = " ".join(given.split())
         free = [self.headings[k] for k in self.others]
         found = [self.others[k] for k in matches(heading, free, self._space.names)]
         if len(found) > 1:
@@ -134,12 +146,24 @@ class Reading:
         """Refuse a heading in the `Table`'s `columns` that the table does not have."""
         for name, heading in self._table.columns.items():
             if name not in self._places and self.find(name) is None:
-                raise InputError(f"{self.label}: {unknown_name('heading', heading, self.headings)}")
+                self._refuse_column_number(name)
+                hint = unknown_name("heading", heading, self.headings)
+                raise InputError(f"{self.label}: {hint}")
 
     def name_of(self, column: int) -> str:
         """Its heading, or the name that the user gave it."""
         given = (name for name in self._table.columns if self.find(name) == column)
         return next(given, self.headings[column])
+
+    def output_name(self, column: int) -> str:
+        """For an output that the table names. A tool's additions go, unless names then clash."""
+        if (name := self.name_of(column)) in self._table.columns:
+            return name
+        if not self._sheet.is_headed:
+            return f"column {name}"
+        quantities = [quantity_in(each, self._sheet.is_from_tool) for each in self.headings]
+        taken = [*quantities, *self._space.names, *self._table.columns, *RESERVED_COLUMNS, ""]
+        return quantities[column] if taken.count(quantities[column]) == 1 else name
 
     def numbers(self, column: int) -> np.ndarray:
         """The kept rows' values, with NaN for blanks, error cells and words for failure."""
@@ -168,6 +192,14 @@ class Reading:
         if (column := self.find(name)) is None:
             if not any(self.headings):
                 raise InputError(f"{self.label} has no headings. Put the inputs' names in row 1.")
+            self._refuse_column_number(name)
+            if not self._sheet.is_headed:
+                example = {each: k for k, each in enumerate(self._space.names[:3], 1)}
+                raise InputError(
+                    f"{self.label} has no headings: nothing names the columns above its first "
+                    f"numbers, in row {self._sheet.rows[0]}. Add a row of names there, or give "
+                    f"each column's number, as in columns={example} {OPTION}."
+                )
             raise InputError(
                 f"Input {name!r} is missing from {self.label}, whose headings are "
                 f"{', '.join(map(repr, self.headings))[:1000]}. Head its column so, or give the "
@@ -177,6 +209,13 @@ class Reading:
             self.notes.append(f"{name} is read from {self.headings[column]!r}, as it stands.")
         self.others.remove(column)
         return column
+
+    def _refuse_column_number(self, name: str) -> None:
+        if isinstance(number := self._table.columns.get(name), int):
+            raise InputError(
+                f"{self.label} has no column {number} left for {name!r}. Give each name a number "
+                f"of its own, from 1 to {len(self.headings)}."
+            )
 
     def _read_input(self, name: str) -> np.ndarray:
         each, column = self._space.inputs[name], self._places[name]
@@ -239,6 +278,7 @@ def _sheet_of(table: Table, space: Space) -> Sheet:
     source = table.source
     if isinstance(source, str | os.PathLike):
         names = [table.columns.get(name, name) for name in space.names]
-        return sheet_in_file(Path(source).expanduser(), names, table.sheet, table.encoding)
+        headings = [each for each in names if isinstance(each, str)]
+        return sheet_in_file(Path(source).expanduser(), headings, table.sheet, table.encoding)
     named = hasattr(source, "keys") or are_records(source)
-    return sheet_in_memory(source if named else space.columns(source), "the table")
+    return sheet_in_memory(source if named else space.columns(source), IN_MEMORY)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leadline.problem.errors import InputError
 from leadline.problem.tables.cells import ERROR, text_of
-from leadline.problem.tables.sheets import Sheet, folded, headings_of, matches
+from leadline.problem.tables.sheets import COMMENT, Sheet, folded, headings_of, matches
 
 # A row so labelled at the foot of a table is computed from the others.
 SUMMARY = re.compile(
@@ -45,14 +45,16 @@ def data_rows(sheet: Sheet, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _remarks(sheet: Sheet, inputs: Inputs) -> set[int]:
-    """A text file's rows behind a #, unless that is in an option, an error or run numbers."""
+    """A text file's rows behind a comment mark that is not in an option, error or run number."""
     if sheet.separator is None:
         return set()
     first = sheet.columns[0]
-    marked = {row for row, cell in enumerate(first) if cell.startswith("#")}
+    marked = {row for row, cell in enumerate(first) if COMMENT.match(cell)}
     if 0 in inputs:
         return {k for k in marked if np.isnan(inputs[0][k]) and not ERROR.fullmatch(first[k])}
-    return marked if 2 * len(marked) < len(first) or sheet.separator == " " else set()
+    if sheet.separator == " " or 2 * len(marked) < len(first):
+        return marked
+    return {k for k in marked if not re.fullmatch(r"#\s?\w+", first[k])}
 
 
 def _is_summary(sheet: Sheet, inputs: Inputs, row: int, column: int) -> bool:

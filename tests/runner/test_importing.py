@@ -231,3 +231,54 @@ def test_the_manuals_example(tmp_path, monkeypatch):
     assert str(namespace["learner"].imported) == report.strip()
     assert len(namespace["points"]) == 4
     assert namespace["result"].error > 0
+
+
+def saved_and_imported(table, name="runs.csv"):
+    table.to_csv(name, index=False)
+    return imported(name, "c")
+
+
+def counted():
+    return sorted(each.outputs["drag"] for each in read_history(Path("c")).evaluations)
+
+
+@pytest.mark.parametrize("give", [saved_and_imported, lambda table: imported(table, "c")])
+def test_a_deleted_row_no_longer_counts_until_it_is_put_back(give):
+    give(RUNS)
+    before = Path("c/journal.jsonl").read_bytes()
+    report = give(RUNS.drop(3))
+    assert (report.added, report.known, report.deleted) == (0, 11, 1)
+    assert f"no longer counts: the row at x = {X[3]}" in str(report)
+    assert counted() == sorted(RUNS.drag.drop(3))
+    assert Path("c/journal.jsonl").read_bytes().startswith(before)
+    assert give(RUNS.drop(3)).deleted == 0
+    assert give(RUNS).added == 1
+    assert counted() == sorted(RUNS.drag)
+
+
+def test_any_rows_can_be_deleted_from_a_file_that_grew_row_by_row():
+    for count in range(4, 9):
+        saved_and_imported(RUNS[:count])
+    report = saved_and_imported(RUNS[:10].drop(6))
+    assert (report.added, report.deleted) == (2, 1)
+    assert saved_and_imported(RUNS[:2]).deleted == 7
+    assert counted() == sorted(RUNS.drag[:2])
+
+
+@pytest.mark.parametrize("give", [saved_and_imported, lambda table: imported(table, "c")])
+@pytest.mark.parametrize("baseline", [[], [0]])
+def test_batches_under_one_name_add_up_however_often_they_are_given(give, baseline):
+    batches = [RUNS.loc[sorted({*baseline, *rows})] for rows in ([0, 1], range(2, 10), [10, 11])]
+    for batch in [*batches, *batches, *batches[::-1]]:
+        assert give(batch).deleted == 0
+    assert counted() == sorted(RUNS.drag)
+
+
+def test_rows_stay_if_a_table_is_not_plainly_an_edit():
+    saved_and_imported(RUNS[:9])
+    saved_and_imported(RUNS)
+    assert "still count" in str(saved_and_imported(RUNS[9:]))
+    assert "of runs.csv" in str(saved_and_imported(RUNS[1:], "other.csv"))
+    assert counted() == sorted(RUNS.drag)
+    imported(RUNS, "memory")
+    assert imported(RUNS[:3], "memory").deleted == 0
