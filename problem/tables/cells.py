@@ -26,7 +26,7 @@ NUMBER = {
     for mark, other in (".,", ",.")
 }
 # Fortran drops the E to make room for a third digit, and has Q for quadruple precision.
-FORTRAN = re.compile(r"([+-]?\d?\.\d+)(?:(?=[+-][1-9]\d\d$)|[qQ])([+-]\d+)")
+FORTRAN = re.compile(r"([+-]?\d?\.\d+)(?:(?=[+-][1-3]\d\d$)|[qQ])([+-]\d+)")
 ANY_NUMBER = re.compile("|".join([*NUMBER.values(), FORTRAN.pattern]))
 RAISED = re.compile(r"(?<=[0-9])(?=[\u00b2\u00b3\u00b9\u2070-\u207b])")
 ERROR = re.compile(r"#[\w/ ]+[!?]|#n/a|#nv|err:\d+", re.IGNORECASE)

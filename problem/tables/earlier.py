@@ -25,6 +25,8 @@ from leadline.problem.tables.sheets import matches
 
 MAX_ROWS = 1_000_000
 WENT_WELL = re.compile(r"|ok|done|success(ful)?|finished|completed?|converged|valid|good", re.I)
+# Such a run may have written the values of an early step.
+UNFINISHED = re.compile(r"running|started|in[ _]progress|queued|pending|submitted|waiting", re.I)
 OUTPUTS_ADVICE = f"Name the outputs, as in outputs=['drag']. {HEADING_ADVICE}"
 
 
@@ -89,6 +91,7 @@ class EarlierData:
         if (count := int(reading.kept.sum())) > MAX_ROWS:
             raise InputError(f"{reading.label} has {count:,} rows. Give {MAX_ROWS:,} at most.")
         reading.refuse_if_empty()
+        self._statuses = reading.statuses()
         for name in self.named:
             reading.numbers(output_column(reading, name))
 
@@ -117,14 +120,17 @@ class EarlierData:
         given = np.isfinite(list(columns.values())).sum(axis=0) > 0
         failures = self._failures(list(places.values()), given)
         failed = np.isin(np.arange(len(given)), list(failures))
-        if not (given & ~failed).any():
+        if not (given & ~failed).any() and not failed.all():
             raise InputError(
                 f"{reading.label} has no value under {', '.join(columns)}. If they are formulas, "
                 "open the workbook in a spreadsheet program and save it, to store their values."
             )
         notes = self._notes(places, guessed, ~given & ~failed, given & failed)
+        unfinished = given & self._has_status(UNFINISHED)
+        notes += self._notes_on_statuses(given & ~failed, unfinished)
+        given &= ~unfinished
         fillers = find_fillers(reading, places, given & ~failed)
-        notes += self._notes_on(fillers)
+        notes += self._notes_on_fillers(fillers)
         for row, values in fillers.failed.items():
             failures[row], failed[row] = ("failed", f"Filler in place of results: {values}."), True
         # These are kept in case the oracle turns out to return them.
@@ -134,7 +140,10 @@ class EarlierData:
         if lacking := [name for name in lacking if reading.find(name) is None]:
             notes.insert(1, f"It has no column for {', '.join(lacking)}. {HEADING_ADVICE}")
             columns |= {name: np.full(len(given), np.nan) for name in lacking}
-        taken = np.flatnonzero(given | failed)
+        if not (taken := np.flatnonzero(given | failed)).size:
+            raise InputError(
+                f"By their status, no run in {reading.label} has finished. Wait for one."
+            )
         return Runs(
             np.flatnonzero(reading.kept)[taken],
             {name: values[taken] for name, values in reading.inputs().items()},
@@ -170,7 +179,24 @@ class EarlierData:
                     failures[k] = ("timeout" if late else "failed", why or f"Marked {word!r}.")
         return failures
 
-    def _notes_on(self, fillers: Fillers) -> list[str]:
+    def _has_status(self, kind: re.Pattern[str]) -> np.ndarray:
+        return np.isin(self._statuses, list(filter(kind.fullmatch, set(self._statuses))))
+
+    def _notes_on_statuses(self, given: np.ndarray, unfinished: np.ndarray) -> list[str]:
+        reading, rows, notes = self.reading, np.flatnonzero(self.reading.kept), []
+        if unfinished.any():
+            notes.append(
+                f"Left out {reading.name_rows(rows[unfinished])} as unfinished: the status is "
+                f"{self._statuses[unfinished.argmax()]!r}."
+            )
+        if (odd := given & ~unfinished & ~self._has_status(WENT_WELL)).any():
+            notes.append(
+                f"Took {reading.name_rows(rows[odd])} as valid, with a status such as "
+                f"{self._statuses[odd.argmax()]!r}. If they are not, write 'failed' there."
+            )
+        return notes
+
+    def _notes_on_fillers(self, fillers: Fillers) -> list[str]:
         reading, rows, notes = self.reading, np.flatnonzero(self.reading.kept), []
         if fillers.failed:
             notes.append(
@@ -211,14 +237,6 @@ class EarlierData:
                 f"Left out {reading.name_rows(rows[empty])} as not yet run: no output has a value. "
                 "For a run that failed, write 'failed' there or in a column 'status'."
             )
-        if (status := reading.find("status")) is not None:
-            words = zip(rows[~empty], reading.texts(status, rows[~empty]), strict=True)
-            odd = {k: w for k, w in words if not WENT_WELL.fullmatch(w) and not FAILED.fullmatch(w)}
-            if odd:
-                notes.append(
-                    f"Took {reading.name_rows(np.array(list(odd)))} as valid, with a status such "
-                    f"as {odd[min(odd)]!r}. If they are not, write 'failed' there."
-                )
         if spoilt.any():
             notes.append(f"The status voids the values in {reading.name_rows(rows[spoilt])}.")
         for name, column in places.items():

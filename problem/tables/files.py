@@ -13,6 +13,7 @@ from leadline.problem.tables.sheets import (
     PARQUET,
     Rows,
     Sheet,
+    are_positions,
     count_names,
     headings_of,
     is_word,
@@ -70,17 +71,19 @@ def _from_text(path: Path, names: Sequence[str], encoding: str | None) -> Sheet:
             rows[position] = heading_again(separator.join(row), layout, names) or row
     # If an input is missing, that is the news.
     if headings and all(matches(name, headings) for name in names):
-        text_rows.refuse_long_or_short_rows(label, headings, rows, separator, first)
-        if is_headed and layout.heading_separator != " ":
+        # Only under a heading with the same, visible separator may a row leave out its last cells.
+        may_be_short = is_headed and layout.heading_separator == separator != " "
+        text_rows.refuse_long_or_short_rows(label, headings, rows, separator, first, may_be_short)
+        if may_be_short:
             inputs = {k for name in names for k in matches(name, headings, names)}
             text_rows.refuse_split_heading(
-                label, lines[layout.top], headings, rows, layout.heading_separator, inputs
+                label, lines[layout.top], headings, rows, separator, inputs
             )
     return replace(
         sheet_of_rows(label, headings, rows, first),
         separator=separator,
         is_headed=is_headed,
-        is_from_tool=is_headed and bool(COMMENT.match(lines[layout.top])),
+        is_from_tool=is_headed and bool(COMMENT.match(lines[layout.top].lstrip('"'))),
         has_row_names=layout.row_names,
     )
 
@@ -124,7 +127,8 @@ def _from_workbook(path: Path, names: Sequence[str], wanted: str | None) -> Shee
         for row in rows[first + 1 : last + 1] if first > top and column in inputs else ():
             row[column] = rows[first][column]
     label, headings = f"{path.name}, sheet {name!r}", headings_of(rows[top] if rows else [])
-    if rows and not found[name][1]:
+    is_from_pandas = are_positions([each.removesuffix(".0") for each in headings])
+    if rows and not found[name][1] and not is_from_pandas:
         sheet = sheet_of_rows(label, numbered_headings(len(headings)), rows, first=1)
         return replace(sheet, is_headed=False)
     return sheet_of_rows(label, headings, rows[top + 1 :], first=top + 2)

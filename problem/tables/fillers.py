@@ -58,9 +58,7 @@ def find_fillers(reading: Reading, outputs: Mapping[str, int], usable: np.ndarra
     if not alike.any():
         return Fillers({}, np.array([], dtype=int))
     results = usable & ~alike
-    if (status := reading.find("status")) is not None:
-        words = reading.texts(status, np.flatnonzero(reading.kept))
-        alike &= [word.lower() not in VOUCHED_FOR for word in words]
+    alike &= [word.lower() not in VOUCHED_FOR for word in reading.statuses()]
     failed, unclear, x = {}, np.zeros_like(alike), reading.embedded_inputs()
     for filler in np.unique(low[alike]).tolist():
         rows = alike & (low == filler)
@@ -134,8 +132,16 @@ def _form_a_region(x: np.ndarray, others: np.ndarray) -> bool:
     # At a region's border some neighbours lie outside, so a quarter of the way to all will do.
     if share > chance + (1 - chance) / 4:
         return True
-    # Among many inputs, neighbours say little. Then a plane that sets the rows apart is enough.
-    sides = np.repeat([1.0, -1.0], [len(x), len(others)])
-    signed = sides[:, None] * np.column_stack([points, np.ones(len(points))])
-    plane = linprog(np.zeros(signed.shape[1]), signed, -np.ones(len(points)), bounds=(None, None))
-    return bool(plane.status != INFEASIBLE)
+    return _are_separable(points, np.arange(len(points)) < len(x))
+
+
+def _are_separable(points: np.ndarray, inside: np.ndarray) -> bool:
+    """Whether a quadratic surface, such as a plane, a ball or a band, sets these rows apart."""
+    linear = np.column_stack([points, np.ones(len(points))])
+    first, second = np.triu_indices(linear.shape[1])
+    # With a term for every second row, nearly any rows can be set apart (Cover's theorem).
+    if 2 * len(first) > len(points):
+        return True
+    terms = np.where(inside, 1, -1)[:, None] * linear[:, first] * linear[:, second]
+    surface = linprog(np.zeros(len(first)), terms, -np.ones(len(points)), bounds=(None, None))
+    return bool(surface.status != INFEASIBLE)

@@ -19,9 +19,10 @@ from leadline.problem.tables.sheets import (
     IN_MEMORY,
     OPTION,
     Sheet,
+    are_positions,
     folded,
     matches,
-    quantity_in,
+    quantities_in,
     sheet_in_memory,
 )
 
@@ -97,6 +98,8 @@ class Reading:
             self.notes.append(f"Passed over {rows}, as remarks, units or a summary of other rows.")
         if self._sheet.has_row_names:
             self.notes.append("The first column has no heading, and is taken for the rows' names.")
+        if self._sheet.separator and are_positions(self.headings):
+            self.notes.append("The row 0, 1, ... is taken for headings, as pandas writes them.")
         self._set_aside_faults()
         if (short := np.intersect1d(self._sheet.short, np.flatnonzero(self.kept))).size:
             rows = self.name_rows(short.astype(int))
@@ -161,7 +164,7 @@ class Reading:
             return name
         if not self._sheet.is_headed:
             return f"column {name}"
-        quantities = [quantity_in(each, self._sheet.is_from_tool) for each in self.headings]
+        quantities = quantities_in(self._sheet)
         taken = [*quantities, *self._space.names, *self._table.columns, *RESERVED_COLUMNS, ""]
         return quantities[column] if taken.count(quantities[column]) == 1 else name
 
@@ -175,6 +178,11 @@ class Reading:
 
     def texts(self, column: int, rows: np.ndarray) -> list[str]:
         return [cells.text_of(self._sheet.columns[column][row]) for row in rows.tolist()]
+
+    def statuses(self) -> list[str]:
+        """The kept rows' words in the column "status", and blanks if there is none."""
+        rows, column = np.flatnonzero(self.kept), self.find("status")
+        return [""] * len(rows) if column is None else self.texts(column, rows)
 
     def holds_numbers(self, column: int) -> bool:
         return cells.holds_numbers(self._cells(column))

@@ -29,7 +29,7 @@ def data_rows(sheet: Sheet, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
     for row in sorted({*np.flatnonzero(~given).tolist(), *foot, *remarks}):
         words = [text_of(column[row]) for column in sheet.columns]
         filled = [word for word in words if word]
-        if not given[row]:
+        if not given[row] and row not in remarks:
             _refuse_other_heading(sheet, inputs, row, words)
         if row in remarks:
             is_text = True

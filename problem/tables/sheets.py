@@ -94,13 +94,23 @@ def is_label(heading: str) -> bool:
     return bool(LABEL.fullmatch(folded(heading)))
 
 
-def quantity_in(heading: str, is_from_tool: bool) -> str:
-    """The heading without what a tool adds to a quantity's name: a mark, a number and a unit."""
-    heading = heading.removeprefix("# ")
-    numbered = NUMBERED.fullmatch(heading)
-    if not numbered and not is_from_tool:
-        return heading
-    return SPACED_UNIT.sub("", numbered[2] if numbered else heading)
+def quantities_in(sheet: Sheet) -> list[str]:
+    """The headings without what a tool adds to a quantity's name: a mark, a number and a unit."""
+    first = sheet.headings[0]
+    # A DataFrame may have been read from such a file. In "% error", though, the sign is a word.
+    is_marked = sheet.is_from_tool or first.startswith("# ")
+    names = []
+    for heading in [_unmarked(first) if is_marked else first, *sheet.headings[1:]]:
+        numbered = NUMBERED.fullmatch(heading)
+        name = numbered[2] if numbered else heading
+        names.append(SPACED_UNIT.sub("", name) if numbered or is_marked else name)
+    return names
+
+
+def are_positions(row: Sequence[str]) -> bool:
+    """Whether this is 0, 1, 2 and so on, as pandas heads columns that have no names."""
+    cells = [cell for cell in row if cell]
+    return len(cells) > 1 and cells == [str(k) for k in range(len(cells))]
 
 
 def numbered_headings(count: int) -> list[str]:
@@ -162,7 +172,7 @@ def _unmarked(heading: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def _spellings(heading: str) -> dict[str, str]:
     """The names that a heading goes by, each with its folded form."""
-    plain = _unmarked(heading)
+    plain = _unmarked(unicodedata.normalize("NFKC", heading))
     names = [heading, plain, *(k.groups() if (k := NUMBERED.fullmatch(plain)) else ())]
     names += [unit.sub("", name) for name in names for unit in (UNIT, SPACED_UNIT)]
     return {name: folded(name) for name in names}

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from leadline.problem.tables.sheets import (
     COMMENT,
     MAX_TITLE_ROWS,
+    are_positions,
     count_names,
     headings_of,
     is_label,
@@ -30,6 +31,8 @@ from leadline.problem.tables.text_rows import (
 SAMPLED_ROWS = 20
 # How well headings suit the rows below them.
 MISFIT, FITS_WITH_ROW_NAMES, FITS = range(3)
+# Words that head no column.
+PROSE = re.compile(r"and|are|for|of|over|the|versus|vs\.?|with|.+:")
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,12 @@ class Layouts:
     def best(self) -> Layout:
         layouts = list(self._one_for_each_heading())
         if named := [each for each in layouts if each.found]:
-            return max(named, key=self._rank)
+            best = max(named, key=self._rank)
+            if best.fit or best.heading_separator != " ":
+                return best
+            # A title may name the inputs over headings that do not.
+            below = [each for each in layouts if each.top > best.top and each.fit]
+            return next((each for each in below if each.heading_separator != " "), best)
         bare = self._without_heading()
         above = [each for each in layouts if bare is None or each.start <= bare.start]
         # Headings with other names than the inputs' are still headings.
@@ -82,11 +90,7 @@ class Layouts:
             if (legend := legend_in(line)).keys() & ids:
                 self._legend |= legend
             elif is_word(line) and (layouts := list(self._of_line(top))):
-                # Only a tool's heading has tabs between groups of columns and spaces within them.
-                is_tools = bool(COMMENT.match(line))
-                yield max(
-                    layouts, key=lambda k: (k.found > 0, k.fit, k.found, is_tools * k.numbers)
-                )
+                yield _likeliest(layouts, is_from_tool=bool(COMMENT.match(line)))
 
     def _of_line(self, top: int) -> Iterator[Layout]:
         first_row = "".join(self._sample(top + 1)[:1])
@@ -102,7 +106,8 @@ class Layouts:
                     self._layout(top, top + taken, headings, separator, each, found)
                     for each in self._separators(top, separator, len(headings))
                 ]
-                yield max(options, key=lambda k: (k.fit, k.fit and k.numbers))
+                # Rows that do not fit are refused, and are then counted by their own separator.
+                yield max(options, key=lambda k: (k.fit, k.numbers if k.fit else k.numbers > 0))
 
     def _separators(self, top: int, own: str, width: int) -> list[str]:
         """Those that the rows may have, the heading's `own` first."""
@@ -124,38 +129,42 @@ class Layouts:
         fit = FITS if numbers and 2 * fitting > len(rows) else MISFIT
         row_names = False
         if numbers and all(len(row) == width + 1 and row[-1] for row in rows):
-            fit = self._fit_with_row_names(top, headings, sample, rows, own == separator != " ")
+            fit = self._fit_with_row_names(top, headings, sample, rows, separator)
             row_names = fit != MISFIT
         headings = [""] * row_names + headings
         return Layout(top, start, headings, own, separator, found, fit, numbers, row_names)
 
     def _fit_with_row_names(
-        self, top: int, headings: list[str], sample: list[str], rows: Rows, is_delimited: bool
+        self, top: int, headings: list[str], sample: list[str], rows: Rows, separator: str
     ) -> int:
         """R and pandas write no heading over their row names. Any other may be missing anywhere."""
         line, names = self._lines[top], [row[0] for row in rows]
         if len(set(names)) < len(names) or is_label(headings[0]):
             return MISFIT
-        are_quoted = all(each.startswith('"') for each in [line, *sample])
         are_whole = all(each.isdecimal() for each in names)
-        if are_quoted and (are_whole or count_numbers([row[1:] for row in rows])):
+        if all(each.startswith('"') for each in [line, *sample]):
             return FITS if are_whole or not count_numbers([names]) else MISFIT
         indent = len(line) - len(line.lstrip(" "))
         if are_whole and sample[0].index(names[0]) + len(names[0]) <= indent:
             return FITS
         counts = ([str(k) for k in range(first, first + len(names))] for first in (0, 1))
-        if len(names) < 2 or names not in counts:
+        # Among commas, the count may be what stands before the decimals of 0,5 and 1,5.
+        if len(names) < 2 or names not in counts or separator == ",":
             return MISFIT
-        return FITS if is_delimited else FITS_WITH_ROW_NAMES
+        return FITS_WITH_ROW_NAMES if separator == " " else FITS
 
-    def _rank(self, layout: Layout) -> tuple[int, bool, int, int, int]:
-        """A title may name the inputs too, and a heading may come again further down."""
+    def _rank(self, layout: Layout) -> tuple[int, ...]:
+        """A title may name the inputs too, and a heading may come again further down.
+
+        Of two that are as likely, the upper is taken, so that the lower is checked against it.
+        """
         first = next((k for k in self._data if k >= layout.start), len(self._lines))
         row = _split_sample(self._lines[first : first + 1], layout.separator, 0)
         cells = sum(map(len, row))
         heads_data = cells == len(layout.headings) or 2 * count_numbers(row) > cells
         is_credible = layout.heading_separator != " " or heads_data
-        return layout.found, is_credible, -first, layout.fit, layout.start
+        is_plain = not _is_prose(layout.headings)
+        return layout.found, is_credible, -first, is_plain, layout.fit, -layout.top
 
     def _without_heading(self) -> Layout | None:
         """From the first row of numbers on, with the columns known by their numbers."""
@@ -164,10 +173,8 @@ class Layouts:
         splits = {each: _split_sample(sample, each, 0) for each in SEPARATORS}
 
         def share_of_numbers(separator: str) -> tuple[float, bool]:
-            rows = splits[separator]
-            return count_numbers(rows) / max(1, sum(map(filled_width, rows))), separator in sample[
-                -1
-            ]
+            rows, occurs = splits[separator], separator in sample[-1]
+            return count_numbers(rows) / max(1, sum(map(filled_width, rows))), occurs
 
         separator = max(SEPARATORS, key=share_of_numbers)
         if not (rows := splits[separator]):
@@ -178,14 +185,28 @@ class Layouts:
             for k, row in zip(self._data, rows, strict=False)
             if len(row) == width or count_numbers([row]) == len(row)
         )
-        # pandas heads columns that have no names with their positions.
-        if [cell for cell in row if cell] == [str(k) for k in range(sum(map(bool, row)))]:
-            return Layout(top, top + 1, row, separator, separator)
+        if are_positions(row):
+            return Layout(top, top + 1, list(row), separator, separator)
         return Layout(top, top, numbered_headings(width), separator, separator)
 
     def _sample(self, start: int) -> list[str]:
         below = (self._lines[k] for k in self._data if k >= start)
         return list(itertools.islice(below, SAMPLED_ROWS))
+
+
+def _likeliest(layouts: list[Layout], is_from_tool: bool) -> Layout:
+    """Of the ways to divide one line, which come with the plainest first."""
+    plainest = max(layouts, key=lambda each: each.found)
+    # Only a tool puts tabs between groups of columns and spaces within them. People put spaces
+    # within a heading.
+    if not is_from_tool and plainest.found and plainest.heading_separator != " ":
+        words = list(filter(None, plainest.headings))
+        layouts = [
+            each
+            for each in layouts
+            if each.heading_separator != " " or list(filter(None, each.headings)) == words
+        ]
+    return max(layouts, key=lambda k: (k.found > 0, k.fit, k.found, is_from_tool * k.numbers))
 
 
 def heading_again(line: str, layout: Layout, names: Sequence[str]) -> list[str] | None:
@@ -195,9 +216,13 @@ def heading_again(line: str, layout: Layout, names: Sequence[str]) -> list[str] 
     for separator, cells, _ in divisions([line], ""):
         again = [""] * layout.row_names + headings_of(cells)
         suits = len(again) == len(layout.headings) or separator != " "
-        if suits and count_names(names, again) == len(names):
+        if suits and not _is_prose(again) and count_names(names, again) == len(names):
             return again
     return None
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    return any(map(PROSE.fullmatch, cells))
 
 
 def _split_sample(lines: Sequence[str], separator: str, width: int) -> Rows:

@@ -74,7 +74,7 @@ def filled_width(row: Sequence[str]) -> int:
 
 
 def refuse_long_or_short_rows(
-    label: str, headings: Sequence[str], rows: Rows, separator: str, first: int
+    label: str, headings: Sequence[str], rows: Rows, separator: str, first: int, may_be_short: bool
 ) -> None:
     """Refuse rows whose cells may stand under the wrong headings."""
     width = len(headings)
@@ -89,10 +89,10 @@ def refuse_long_or_short_rows(
                 f"{count}. Give each column a heading, one of row names too, and put cells that "
                 f"hold {separator!r} in quotes."
             )
-        if len(row) < width and separator == " ":
+        if len(row) < width and not may_be_short:
             raise InputError(
-                f"{count} ({', '.join(map(repr, headings))[:300]}). Put a heading that has spaces "
-                "in quotes, write nan for a blank, and leave a space between numbers."
+                f"{count} ({', '.join(map(repr, headings))[:300]}). Put a heading of several "
+                "words in quotes, write nan for a blank, and leave a space between numbers."
             )
 
 
@@ -108,7 +108,7 @@ def refuse_split_heading(
     named = filled_width(headings)
     runs = [row for row in rows if len(row) > 1 and not COMMENT.match(row[0])]
     # Most often the first row shows that the last heading has cells.
-    if not runs or any(filled_width(row) >= named and count_numbers([row]) for row in runs):
+    if any(filled_width(row) >= named and count_numbers([row]) for row in runs):
         return
     runs = [row for row in runs if count_numbers([row])]
     filled = max(map(filled_width, runs), default=0)
@@ -116,8 +116,9 @@ def refuse_split_heading(
     # In prose a space follows a comma. Between cells it follows all of them, or none.
     spaced = [piece.startswith(" ") for piece in line.split(separator)[1:]]
     is_odd = len(spaced) == len(headings) - 1 and not all(spaced[: named - 1])
-    suspects = [k for k in pairs if is_odd and spaced[k]]
     cells = max(map(len, runs), default=named)
+    last = [filled - 1] if pairs and cells < named else []
+    suspects = [k for k in [*pairs, *last] if is_odd and spaced[k]]
     if suspects:
         cause = f"the heading {f'{separator} '.join(headings[suspects[0] :][:2])!r} holds"
     elif pairs and cells < named and not all(map(_may_stay_blank, headings[cells:named])):

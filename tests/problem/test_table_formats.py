@@ -79,6 +79,7 @@ def test_fortran_leaves_out_the_e_of_a_long_exponent():
         COMSOL + "% a (m) b (kg/(m*s)) sag (mm)\n" + BODY,
         COMSOL + "% a (m)       b (W)      sag (mm), Point: (0, 0.5)\n" + BODY,
         '% Date,"Jan 4 2027, 10:00"\n% a (m),b (W),"sag (mm), Point: (0, 1)"\n' + COMMAS,
+        '"% sag (mm)","a (m)","b \uff08W\uff09"\n3.125,0.25,1.5\n4.875,0.75,2.5\n',
         # NumPy
         savetxt(header="a b sag", delimiter=","),
         savetxt(header="a b sag", delimiter=", "),
@@ -86,7 +87,7 @@ def test_fortran_leaves_out_the_e_of_a_long_exponent():
         savetxt(header="a,b,sag", comments=""),
         savetxt(header="a;b;sag", delimiter="\t", footer="2 runs of a and b"),
         savetxt(header="a\t\tb\t\tsag", delimiter="\t"),
-        savetxt(header="sweep a b\nseed 3\na b sag\nm W mm"),
+        savetxt(header="a and b\nseed 3\na b sag\nm W mm\nvaried: b a"),
         savetxt(header="a [m], b [W], sag [mm]", comments="% "),
         "# a,b,sag\n0.25 1.5 3.125\n# a,b,sag\n0.75 2.5 4.875 # again\n",
         # Fortran
@@ -157,6 +158,12 @@ def test_headings_of_several_words(text, outputs):
         ("a max size b sag\n0.25 0.5 1.5 3.125\n", "4 cells under 5 headings .*'max', 'size'"),
         ("a b sag\n0.25 0.5 1.5 3.125\n0.5 0.5 2 3\n", "row 2 has 4 cells under 3 headings"),
         ("run a b\n1 0.25 0.5 3.125\n2 0.75 0.5 4.875\n", "row 2 has 4 cells under 3 headings"),
+        ("# a b sag\n# sweep a b\n" + BODY, "row 2 starts a second table"),
+        ("b,a,sag\n0,5,0.2,3\n1,5,0.3,4\n", "4 cells under 3 headings"),
+        ("a,b,sag, max\n" + COMMAS, "the heading 'sag, max'"),
+        ("# a max size b sag\n0.25,0.5,1.5,3.125\n", "4 cells under 5 headings"),
+        ("# a,size,dc,b,sag\n0.25 0.5 1.5 3.125\n", "4 cells under 5 headings"),
+        ("max sag\ta\tb\n3\t0.25\t0.5\t1\n", "4 cells under 3 headings"),
         ("a b sag\n0.25 1.5000100.0000\n", "leave a space between numbers"),
         ("a b\n0,25\n", "1 cells under 2 headings"),
         ("# a,b,sag\n" + BODY + "# b,a,sag\n0.5 0.1 3\n", "row 4 starts a second table"),
@@ -165,6 +172,7 @@ def test_headings_of_several_words(text, outputs):
         ((SAMPLES / "no_headings.dat").read_text(), "no headings.* row 1.* columns={'a': 1"),
         ("# name: runs\n# rows: 2\n" + COMMAS, "no headings.* row 3"),
         ("# x y sag\n" + BODY, "'a' is missing.* 'x', 'y', 'sag'"),
+        ("Sweep of a and b\nx,y,sag\n" + COMMAS, "'a' is missing.* 'x', 'y', 'sag'"),
         (ANSYS + "Name,P7,P3\nDP 0,0.5,3\n", "'a' is missing.* 'P7 - b'"),
     ],
 )
@@ -177,7 +185,9 @@ def test_columns_are_given_by_number_or_by_the_tools_own_heading():
     numbers = {"a": 1, "b": 2, "sag": 3}
     bare = SAMPLES / "no_headings.dat"
     FRAME.to_excel("bare.xlsx", header=False, index=False)
+    FRAME.set_axis(range(3), axis=1).to_excel("positions.xlsx", index=False)
     for table in [
+        ll.Table("positions.xlsx", columns=numbers),
         ll.Table(bare, columns=numbers),
         ll.Table(bare, columns={"a": "1", "b": "2", "sag": "3"}),
         ll.Table("bare.xlsx", columns=numbers),

@@ -128,10 +128,22 @@ def test_options_settle_doubt(tmp_path):
 
 
 def test_what_is_assumed_is_said(tmp_path):
-    text = "T;fuel;drag;status\n0,5;H2;1.534;running\n1;H2;2\n2;Xe;3;ok\n"
+    text = "T;fuel;drag;status\n0,5;H2;1.534;checked\n1;H2;2\n2;Xe;3;ok\n"
     notes = notes_of(csv_file(tmp_path, text))
-    for words in ("read as thousands", "missing in row 3", "'running'", "row 4: 'fuel' (Xe) is no"):
+    for words in ("read as thousands", "missing in row 3", "'checked'", "row 4: 'fuel' (Xe) is no"):
         assert words in notes
+
+
+def test_the_values_of_a_run_that_is_still_going_are_no_result(tmp_path):
+    path = csv_file(tmp_path, "T,fuel,drag,status\n5,H2,99,Running\n950,None,1534,done\n")
+    assert rows_of(path) == ROWS[2:]
+    assert "Left out row 2 as unfinished" in notes_of(path)
+
+
+def test_a_table_without_numbers_keeps_the_rows_above_a_repeated_heading(tmp_path):
+    path = csv_file(tmp_path, "fuel,note\nH2,x\nfuel,note\nNone,y\n")
+    space = ll.Space({"fuel": SPACE.inputs["fuel"]})
+    assert list(Reading(path, space).all_inputs()["fuel"]) == ["H2", "None"]
 
 
 def test_no_column_is_lost_without_a_word(tmp_path):

@@ -169,6 +169,11 @@ def test_rows_beyond_the_gp_are_kept_and_a_fair_sample_is_modelled(tmp_path, mon
     assert ll.Learner(space, path=tmp_path, data=data).imported.added == 0
 
 
+def test_a_batch_in_which_every_run_failed_is_kept(tmp_path):
+    imported(RUNS[:9], tmp_path)
+    assert imported(RUNS[9:].assign(drag="diverged"), tmp_path, outputs="drag").failed == 3
+
+
 def test_a_refused_table_writes_nothing(tmp_path):
     imported(RUNS, tmp_path, outputs="drag")
     before = (tmp_path / "journal.jsonl").read_bytes()
