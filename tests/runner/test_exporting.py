@@ -143,6 +143,20 @@ def test_decimal_commas_stay_and_earlier_predictions_too(leadline, campaign):
     assert table["power_std"][0] == 0.25 != table["power_std_2"][0]
 
 
+@pytest.mark.parametrize(
+    ("heading", "options"),
+    [
+        ("% Model: engine.mph\n% T (K) fuel p (bar) n\n", []),
+        ("", ["--columns=T=1", "--columns=fuel=2", "--columns=p=3", "--columns=n=4"]),
+    ],
+)
+def test_predict_reads_a_tools_table(leadline, campaign, heading, options):
+    Path("in.txt").write_text(heading + "1000 H2 0.15D+01 2\n")
+    out = leadline("predict", campaign.path, "in.txt", *options)[1]
+    predicted = pd.read_csv(io.StringIO(out))["power_predicted"]
+    assert predicted.tolist() == pytest.approx(campaign.predict(INSIDE[:1], "power"))
+
+
 def test_predict_is_told_what_a_table_does_not_show(leadline, campaign):
     Path("in.csv").write_text("Temp\u00e9r;fuel;p;n\n1000;H2;1,500;2\n", encoding="cp1252")
     hints = ["--decimal", ",", "--encoding", "cp1252", "--columns"]
