@@ -12,11 +12,12 @@ from leadline.problem.errors import InputError
 from leadline.problem.evaluation import MAX_OUTPUTS, Status
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Space, are_records
 from leadline.problem.tables.cells import FAILED
+from leadline.problem.tables.fillers import REMEDY, Fillers, find_fillers
 from leadline.problem.tables.output_columns import (
     HEADING_ADVICE,
     guess_outputs,
-    numeric_columns,
     output_column,
+    spare_columns,
     unheaded_columns,
 )
 from leadline.problem.tables.reading import Reading
@@ -24,6 +25,8 @@ from leadline.problem.tables.sheets import matches
 
 MAX_ROWS = 1_000_000
 WENT_WELL = re.compile(r"|ok|done|success(ful)?|finished|completed?|converged|valid|good", re.I)
+# Such a run may have written the values of an early step.
+UNFINISHED = re.compile(r"running|started|in[ _]progress|queued|pending|submitted|waiting", re.I)
 OUTPUTS_ADVICE = f"Name the outputs, as in outputs=['drag']. {HEADING_ADVICE}"
 
 
@@ -88,6 +91,7 @@ class EarlierData:
         if (count := int(reading.kept.sum())) > MAX_ROWS:
             raise InputError(f"{reading.label} has {count:,} rows. Give {MAX_ROWS:,} at most.")
         reading.refuse_if_empty()
+        self._statuses = reading.statuses()
         for name in self.named:
             reading.numbers(output_column(reading, name))
 
@@ -116,18 +120,30 @@ class EarlierData:
         given = np.isfinite(list(columns.values())).sum(axis=0) > 0
         failures = self._failures(list(places.values()), given)
         failed = np.isin(np.arange(len(given)), list(failures))
-        if not (given & ~failed).any():
+        if not (given & ~failed).any() and not failed.all():
             raise InputError(
                 f"{reading.label} has no value under {', '.join(columns)}. If they are formulas, "
                 "open the workbook in a spreadsheet program and save it, to store their values."
             )
         notes = self._notes(places, guessed, ~given & ~failed, given & failed)
-        columns = self._spare_columns(places.values()) | columns
+        unfinished = given & self._has_status(UNFINISHED)
+        notes += self._notes_on_statuses(given & ~failed, unfinished)
+        given &= ~unfinished
+        fillers = find_fillers(reading, places, given & ~failed)
+        notes += self._notes_on_fillers(fillers)
+        for row, values in fillers.failed.items():
+            failures[row], failed[row] = ("failed", f"Filler in place of results: {values}."), True
+        # These are kept in case the oracle turns out to return them.
+        spare = spare_columns(reading, places.values())
+        columns = {reading.name_of(k): values for k, values in spare.items()} | columns
         lacking = [name for name in declared if name not in places and name not in columns]
         if lacking := [name for name in lacking if reading.find(name) is None]:
             notes.insert(1, f"It has no column for {', '.join(lacking)}. {HEADING_ADVICE}")
             columns |= {name: np.full(len(given), np.nan) for name in lacking}
-        taken = np.flatnonzero(given | failed)
+        if not (taken := np.flatnonzero(given | failed)).size:
+            raise InputError(
+                f"By their status, no run in {reading.label} has finished. Wait for one."
+            )
         return Runs(
             np.flatnonzero(reading.kept)[taken],
             {name: values[taken] for name, values in reading.inputs().items()},
@@ -148,16 +164,6 @@ class EarlierData:
             return {LONE_OUTPUT: min(places.values())}
         return found | places
 
-    def _spare_columns(self, taken: Collection[int]) -> dict[str, np.ndarray]:
-        """The other columns of numbers, in case the oracle turns out to return them."""
-        reading, columns = self.reading, {}
-        for column in [k for k in numeric_columns(reading) if k not in taken][:MAX_OUTPUTS]:
-            try:
-                columns[reading.name_of(column)] = reading.numbers(column)
-            except InputError:
-                continue  # The notes name it as unused.
-        return columns
-
     def _failures(self, outputs: list[int], given: np.ndarray) -> dict[int, tuple[Status, str]]:
         """Runs whose status is a word for failure, or that have one in place of their outputs."""
         reading, rows = self.reading, np.flatnonzero(self.reading.kept)
@@ -172,6 +178,38 @@ class EarlierData:
                     late = word.lower().startswith("time")
                     failures[k] = ("timeout" if late else "failed", why or f"Marked {word!r}.")
         return failures
+
+    def _has_status(self, kind: re.Pattern[str]) -> np.ndarray:
+        return np.isin(self._statuses, list(filter(kind.fullmatch, set(self._statuses))))
+
+    def _notes_on_statuses(self, given: np.ndarray, unfinished: np.ndarray) -> list[str]:
+        reading, rows, notes = self.reading, np.flatnonzero(self.reading.kept), []
+        if unfinished.any():
+            notes.append(
+                f"Left out {reading.name_rows(rows[unfinished])} as unfinished: the status is "
+                f"{self._statuses[unfinished.argmax()]!r}."
+            )
+        if (odd := given & ~unfinished & ~self._has_status(WENT_WELL)).any():
+            notes.append(
+                f"Took {reading.name_rows(rows[odd])} as valid, with a status such as "
+                f"{self._statuses[odd.argmax()]!r}. If they are not, write 'failed' there."
+            )
+        return notes
+
+    def _notes_on_fillers(self, fillers: Fillers) -> list[str]:
+        reading, rows, notes = self.reading, np.flatnonzero(self.reading.kept), []
+        if fillers.failed:
+            notes.append(
+                f"Took {reading.name_rows(rows[list(fillers.failed)])} as failed: every output "
+                f"holds a filler, as in {fillers.failed[min(fillers.failed)]}. {REMEDY}"
+            )
+        if fillers.unclear.size:
+            notes.append(
+                f"Kept {reading.name_rows(rows[fillers.unclear])}, where every output has one "
+                "round value far from its others, as that may be a true plateau. If the runs "
+                "failed, write 'failed' in a column 'status'."
+            )
+        return notes
 
     def _notes(
         self, places: dict[str, int], guessed: bool, empty: np.ndarray, spoilt: np.ndarray
@@ -199,14 +237,6 @@ class EarlierData:
                 f"Left out {reading.name_rows(rows[empty])} as not yet run: no output has a value. "
                 "For a run that failed, write 'failed' there or in a column 'status'."
             )
-        if (status := reading.find("status")) is not None:
-            words = zip(rows[~empty], reading.texts(status, rows[~empty]), strict=True)
-            odd = {k: w for k, w in words if not WENT_WELL.fullmatch(w) and not FAILED.fullmatch(w)}
-            if odd:
-                notes.append(
-                    f"Took {reading.name_rows(np.array(list(odd)))} as valid, with a status such "
-                    f"as {odd[min(odd)]!r}. If they are not, write 'failed' there."
-                )
         if spoilt.any():
             notes.append(f"The status voids the values in {reading.name_rows(rows[spoilt])}.")
         for name, column in places.items():
