@@ -48,7 +48,7 @@ def measure(case):
         "runs": len(spoilt),
         "error": problem.nrmse(result.predict) / tolerance,
         "garbage": sum(spoilt),
-        "found": int(np.sum((result.data.status != "ok") & spoilt)),
+        "found": int(np.sum((result.data.status != "ok") & np.array(spoilt))),
         "true_set_aside": int(np.sum((result.data.status != "ok") & ~np.array(spoilt))),
         "true_withheld": flags.count(("withheld", False)) + flags.count(("sentinel", False)),
         "true_tested": flags.count(("genuine", False)),

@@ -26,8 +26,7 @@ class Flag:
 
     Attributes:
         expected: What a model of the other values predicts, if that is what raised the suspicion.
-        reach: A later run within this distance, in every unit coordinate, tests the value.
-        failed_tests: How many such runs have given no value.
+        reach: Any other run within this distance, in every unit coordinate, tests the value.
     """
 
     id: str
@@ -36,7 +35,6 @@ class Flag:
     reason: str = ""
     expected: float | None = None
     reach: float = 0.0
-    failed_tests: int = 0
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ import numpy as np
 # Fewer different values than this say nothing of an output's range.
 LEAST_OTHERS = 5
 # A value towers over the smaller ones if it is this many times the largest of them, and if that
-# step is, on a log scale, TAIL times the step from their median. The latter spares an output that
-# spans decades, as the flank of a peak does. benchmarks/garbage.py counts the false alarms.
-TOWERING, TAIL = 100, 3
+# step is, on a log scale, TAIL times the step from their lowest decile. That spares a peak whose
+# flank spans decades, or whose background is near zero. A conventional value never needs a step of
+# more than CONVENTIONAL_STEP. benchmarks/garbage.py counts the false alarms.
+TOWERING, TAIL, CONVENTIONAL_STEP = 100, 3, 1e6
 # More towering values than this share are a regime of the output.
 MOST_SHARE = 0.1
 # Well logs' mark of a missing value, and the ends of the integer types.
@@ -52,7 +53,7 @@ def sentinels_among(values: np.ndarray, in_all_outputs: bool = False) -> set[flo
         )
     }
     huge = [each for each in odd if _is_huge(each)]
-    least = _least_towering(np.append(others, huge), above=np.abs(others).max())
+    least = _least_towering(np.append(others, huge), np.abs(others).max(), CONVENTIONAL_STEP)
     return found | {each for each in huge if abs(each) >= least}
 
 
@@ -69,12 +70,12 @@ def absurd_size(values: np.ndarray, proven: float = 0) -> float:
     return _least_towering(values, above=max(bulk, proven))
 
 
-def _least_towering(values: np.ndarray, above: float) -> float:
+def _least_towering(values: np.ndarray, above: float, enough: float = math.inf) -> float:
     sizes = np.unique(np.abs(values[values != 0]))
     logs, rows = np.log(sizes), np.flatnonzero(sizes > above)
     rows = rows[rows >= LEAST_OTHERS]
-    steps, tails = logs[rows] - logs[rows - 1], logs[rows - 1] - logs[rows // 2]
-    towering = rows[steps > np.maximum(math.log(TOWERING), TAIL * tails)]
+    steps, tails = logs[rows] - logs[rows - 1], logs[rows - 1] - logs[rows // 10]
+    towering = rows[steps > (TAIL * tails).clip(math.log(TOWERING), math.log(enough))]
     return float(sizes[towering[0]]) if len(towering) else math.inf
 
 
@@ -84,7 +85,8 @@ def _digits(value: float) -> str:
 
 
 def _is_mark(value: float) -> bool:
-    return abs(value) in MARKS or bool(re.fullmatch("9{3,}", _digits(value)))
+    texts = _digits(value), f"{abs(value):.15g}"
+    return abs(value) in MARKS or any(re.fullmatch("9{3,}", each) for each in texts)
 
 
 def _is_huge(value: float) -> bool:

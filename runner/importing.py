@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from leadline.journal import Journal
 from leadline.overlap import Overlap, nearest
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.space import LONE_OUTPUT
+from leadline.problem.inputs import Real
+from leadline.problem.space import LONE_OUTPUT, Space
 from leadline.problem.tables.earlier import OUTPUTS_ADVICE, EarlierData, Runs
 from leadline.problem.tables.reading import Reading
 from leadline.problem.tables.sheets import matches
@@ -226,12 +228,21 @@ def _named(rows: Sequence[Evaluation]) -> str:
     return f"the row at {point}" + (f", and {len(rows) - 1:,} more" if len(rows) > 1 else "")
 
 
+def same_but_for_rounding(space: Space, points: Any, among: Any) -> Sequence[int | None]:
+    """For each of the points, the position of such a one. Only real inputs are ever rounded."""
+    scale = [1 if isinstance(each, Real) else each.size for each in space.inputs.values()]
+    return nearest(space.encode(points) * scale, space.encode(among) * scale, ROUNDING)
+
+
 def _answered(history: History, record: Import) -> list[Cancel]:
     """Points that were asked for, and whose results have come back in the table."""
     if not history.pending:
         return []
-    asked, run = history.space.encode(history.pending), history.space.encode(record.inputs)
-    found = zip(history.pending, nearest(asked, run, ROUNDING), strict=True)
+    found = zip(
+        history.pending,
+        same_but_for_rounding(history.space, history.pending, record.inputs),
+        strict=True,
+    )
     return [Cancel(point) for point, row in found if row is not None]
 
 

@@ -8,18 +8,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from leadline.activity import Dispatch
 from leadline.entries import Cancel, Record, Run, StopReason
 from leadline.folders import as_folder
 from leadline.garbage import Screen
-from leadline.importing import ROUNDING, import_data, most_evaluations, reconciled
+from leadline.importing import import_data, most_evaluations, reconciled, same_but_for_rounding
 from leadline.journal import Journal
 from leadline.problem.errors import InputError, JournalError, whole_number
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.goals import GoalSpec
-from leadline.problem.inputs import Real
 from leadline.problem.space import Point, Space
 from leadline.problem.stopping_rules import Rule
 from leadline.problem.tables.earlier import earlier_data
@@ -229,14 +226,10 @@ class Learner:
 
     def _pending_near(self, point: Point) -> Point | None:
         pending = self._history.pending
-        if point in pending:
-            return point
-        if not pending:
-            return None
-        gaps = np.abs(self.space.encode(pending) - self.space.encode([point]))
-        is_real = [isinstance(each, Real) for each in self.space.inputs.values()]
-        gaps = np.where(is_real, gaps, gaps > 0).max(axis=1)  # Whole numbers are never rounded.
-        return pending[gaps.argmin()] if gaps.min() <= ROUNDING else None
+        if point in pending or not pending:
+            return point if pending else None
+        (row,) = same_but_for_rounding(self.space, [point], pending)
+        return None if row is None else pending[row]
 
     def _stands_for(self, told: Point, asked: Point) -> bool:
         """Whether to record it as the point asked for, which would else be proposed again."""

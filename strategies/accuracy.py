@@ -166,5 +166,6 @@ class AccuracyJudge:
             return ""
         return (
             f"{name} has noise of {scatter:.2g}, so the limit cannot be reached within the "
-            f"budget; it would take some {float(f'{needed:.1g}'):,.0f} results or more, or less noise"
+            f"budget; it would take some {float(f'{needed:.1g}'):,.0f} results or more, "
+            "or less noise"
         )

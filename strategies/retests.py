@@ -49,7 +49,8 @@ def held_back(verdict: Verdict, suspects: Sequence[Suspect]) -> Verdict:
     if not suspects:
         return verdict
     more = f", and {len(suspects) - 1} more values are suspect" if len(suspects) > 1 else ""
-    note = f"{suspects[0].flag.reason}{more}; a further run has to test that"
+    remedy = "a further run has to test that, unless you void or restore it"
+    note = f"{suspects[0].flag.reason}{more}; {remedy}"
     parts = {name: dataclasses.replace(each, reached=False) for name, each in verdict.parts.items()}
     return dataclasses.replace(
         verdict, reached=False, unanswerable=False, rule=None, finding="", note=note, parts=parts

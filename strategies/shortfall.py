@@ -1,9 +1,11 @@
 """Why an `Accuracy` goal is not reached, and what would help."""
 
+import math
+
 import numpy as np
 
 from leadline.strategies.confirmation import NO_MARGIN
-from leadline.strategies.resolution import describe_steps
+from leadline.strategies.resolution import describe_steps, last_digit
 
 # Single precision keeps this share of a value, and a solver's tolerances often no more.
 PRECISION = 1e-6
@@ -23,7 +25,8 @@ def describe_excess(
         return NO_MARGIN
     values = values[np.isfinite(values)]
     excess = f"the estimated error of {name} is {ratio:.3g} times the limit"
-    if steps := describe_steps(name, values, error):
+    rounding = last_digit(values) / math.sqrt(12)
+    if rounding > error / ratio / 2 and (steps := describe_steps(name, values, rounding)):
         return "; ".join(filter(None, [excess, f"{steps}, or raise the limit", noise]))
     if np.ptp(values) <= PRECISION * np.abs(values).max():
         return (

@@ -25,8 +25,10 @@ from leadline.problem.tables.sheets import matches
 
 MAX_ROWS = 1_000_000
 WENT_WELL = re.compile(r"|ok|done|success(ful)?|finished|completed?|converged|valid|good", re.I)
-# Such a run may have written the values of an early step.
-UNFINISHED = re.compile(r"running|started|in[ _]progress|queued|pending|submitted|waiting", re.I)
+# Such a run may have written the values of an early step, or was found wrong, but has not failed.
+UNUSABLE = re.compile(
+    r"running|started|in[ _]progress|queued|pending|submitted|waiting|void|set-aside", re.I
+)
 OUTPUTS_ADVICE = f"Name the outputs, as in outputs=['drag']. {HEADING_ADVICE}"
 
 
@@ -126,9 +128,9 @@ class EarlierData:
                 "open the workbook in a spreadsheet program and save it, to store their values."
             )
         notes = self._notes(places, guessed, ~given & ~failed, given & failed)
-        unfinished = given & self._has_status(UNFINISHED)
-        notes += self._notes_on_statuses(given & ~failed, unfinished)
-        given &= ~unfinished
+        unusable = given & self._has_status(UNUSABLE)
+        notes += self._notes_on_statuses(given & ~failed, unusable)
+        given &= ~unusable
         fillers = find_fillers(reading, places, given & ~failed)
         notes += self._notes_on_fillers(fillers)
         for row, values in fillers.failed.items():
@@ -182,14 +184,14 @@ class EarlierData:
     def _has_status(self, kind: re.Pattern[str]) -> np.ndarray:
         return np.isin(self._statuses, list(filter(kind.fullmatch, set(self._statuses))))
 
-    def _notes_on_statuses(self, given: np.ndarray, unfinished: np.ndarray) -> list[str]:
+    def _notes_on_statuses(self, given: np.ndarray, unusable: np.ndarray) -> list[str]:
         reading, rows, notes = self.reading, np.flatnonzero(self.reading.kept), []
-        if unfinished.any():
+        if unusable.any():
             notes.append(
-                f"Left out {reading.name_rows(rows[unfinished])} as unfinished: the status is "
-                f"{self._statuses[unfinished.argmax()]!r}."
+                f"Left out {reading.name_rows(rows[unusable])} as unusable: the status is "
+                f"{self._statuses[unusable.argmax()]!r}."
             )
-        if (odd := given & ~unfinished & ~self._has_status(WENT_WELL)).any():
+        if (odd := given & ~unusable & ~self._has_status(WENT_WELL)).any():
             notes.append(
                 f"Took {reading.name_rows(rows[odd])} as valid, with a status such as "
                 f"{self._statuses[odd.argmax()]!r}. If they are not, write 'failed' there."

@@ -4,7 +4,6 @@ A row is taken for a failure only if the table makes that plain. Single outputs 
 for the model to test.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,13 +11,12 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial import KDTree
 
+from leadline.problem.sentinels import is_conventional
 from leadline.problem.tables.output_columns import could_be_output, spare_columns
 from leadline.problem.tables.reading import Reading
 
-# Nines, the well loggers' -999.25, and a power of ten from a million up.
-CONVENTIONAL = re.compile(r"-?0|-1|-9|-?9{2,}(\.9+|0{3,})?|-999\.25|-?(10{6,}|(1|9\.9+)e\+\d+)")
-# From here on any number stands for infinity, such as netCDF's 9.97e36 or the largest float.
-ABSURD = 1e30
+# In one output these are often true. In all at once they count as conventional too.
+SMALL_CODES = (0, -1, -9, *(sign * size for sign in (1, -1) for size in (99, 1e6, 1e7, 1e8)))
 # A true result may be capped at 9999 or 1e6, just above a long tail. No cap is so many times the
 # other values' size, or so many times their range away from them.
 CAP_DISTANCE = 10
@@ -54,7 +52,7 @@ def find_fillers(reading: Reading, outputs: Mapping[str, int], usable: np.ndarra
     spare = spare_columns(reading, outputs.values()) if len(outputs) == 1 else {}
     table = np.column_stack([own, *(v for k, v in spare.items() if could_be_output(reading, k))])
     alike = usable & (low == high) & ((table == low[:, None]).sum(axis=1) > 1)
-    alike &= np.isin(low, list(filter(_is_conventional, np.unique(low[alike]).tolist())))
+    alike &= np.isin(low, list(filter(_is_code, np.unique(low[alike]).tolist())))
     if not alike.any():
         return Fillers({}, np.array([], dtype=int))
     results = usable & ~alike
@@ -72,10 +70,8 @@ def find_fillers(reading: Reading, outputs: Mapping[str, int], usable: np.ndarra
     return Fillers(dict(sorted(failed.items())), np.flatnonzero(unclear))
 
 
-def _is_conventional(value: float) -> bool:
-    # Fifteen digits of a single-precision number, such as 1e20, show its rounding. Seven do not.
-    texts = (f"{value:.15g}", f"{value:.7g}" if abs(value) > 1 else "")
-    return abs(value) >= ABSURD or any(map(CONVENTIONAL.fullmatch, texts))
+def _is_code(value: float) -> bool:
+    return value in SMALL_CODES or is_conventional(value)
 
 
 def _is_plain(filler: float, columns: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:

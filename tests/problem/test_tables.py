@@ -137,7 +137,7 @@ def test_what_is_assumed_is_said(tmp_path):
 def test_the_values_of_a_run_that_is_still_going_are_no_result(tmp_path):
     path = csv_file(tmp_path, "T,fuel,drag,status\n5,H2,99,Running\n950,None,1534,done\n")
     assert rows_of(path) == ROWS[2:]
-    assert "Left out row 2 as unfinished" in notes_of(path)
+    assert "Left out row 2 as unusable" in notes_of(path)
 
 
 def test_a_table_without_numbers_keeps_the_rows_above_a_repeated_heading(tmp_path):

@@ -274,3 +274,14 @@ def test_the_command_line_voids_lists_and_restores(study):
     assert "&lt;mesh&gt;" in ll.load("study").report().read_text()
     leadline("restore", "study", "3", "17")
     assert set_aside(ll.load("study")) == []
+
+
+def test_a_test_may_come_back_in_a_table():
+    table = table_with(1.2 * wave(*X[17]))
+    with ll.Learner(SQUARE, data=table, path="study") as learner:
+        (point,) = learner.ask()
+    table.loc[40] = point | {"f": wave(**point)}
+    result = ll.Learner(SQUARE, data=table, path="study").result()
+    assert result.flagged.state.to_dict() == {17: "outlier"}
+    result.data.to_csv("exported.csv")
+    assert nrmse(ll.Learner(SQUARE, data="exported.csv").result(), wave) < 5e-4

@@ -130,7 +130,7 @@ def test_a_point_that_is_told_rounded_is_asked_for_once(options):
         asked.append(tuple(point.values()))
         told = {k: math.floor(v * 1e5) / 1e5 for k, v in point.items()}
         learner.tell(told, {"f": smooth(3 * told["x"], told["y"]), "g": smooth(**told)})
-    assert len(set(asked)) == 30
+    assert len(set(asked)) >= 29  # A level set repeats one run, to see whether there is noise.
 
 
 def test_the_stationary_gp_is_honoured_on_load_and_on_resume():
