@@ -11,8 +11,8 @@ import itertools
 import logging
 import time
 import uuid
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Sequence
 
 from leadline.actors.capacity import Cluster, fill
 from leadline.actors.cluster import survey
@@ -34,6 +34,8 @@ DEATHS_IN_FIRST_SET_UP = 3
 # How long an oracle that has worked may fail to be set up in every worker.
 SET_UP_PATIENCE_SECONDS = 3_600
 QUIET_WAIT_SECONDS = 60
+# If no worker has begun to load for this long, the cluster has no room for a fresh one.
+FRESH_WORKER_SECONDS = 30
 
 
 class Fleet:
@@ -66,6 +68,8 @@ class Fleet:
         self._settled_at = 0.0
         self._proven: set[Resources] = set()  # The groups in which the oracle has been set up.
         self._complaint = ""
+        self._in_outage: set[Worker] = set()
+        self._want_fresh: deque[asyncio.Future[Worker]] = deque()
 
     def open(self, charter: Charter, offer: Callable[[Worker | Exception], None]) -> None:
         """From now on, `offer` is given each worker that comes free, or the reason for none."""
@@ -105,15 +109,54 @@ class Fleet:
         ready = {each.number: each.node_name for each in self._members if each.is_ready}
         return ready, len(self._members) - len(ready)
 
-    def take_back(self, worker: Worker) -> None:
-        """After an attempt."""
+    def take_back(self, worker: Worker, worn_out: bool = False, rest: float = 0) -> None:
+        """After an attempt. One that met an outage gets no point for `rest` seconds."""
+        self._in_outage.discard(worker)
         if worker not in self._members:
             return
-        if not worker.is_ready or self._gives_way(worker):
+        if worn_out or not worker.is_ready or self._gives_way(worker):
             self._dismiss(worker)
             self._changed.set()
+        elif rest:
+            self._in_outage.add(worker)
+            asyncio.get_running_loop().call_later(rest, self._offer, worker)
         else:
             self._offer(worker)
+
+    def has_hope_besides(self, worker: Worker) -> bool:
+        """Whether another, which has met no outage, is at work or is about to be."""
+        others = self._members.keys() - self._in_outage - {worker}
+        return any(each.is_busy or (each.is_loading and not each.failed_starts) for each in others)
+
+    def used_on(self, node: str | None) -> set[Worker]:
+        return {each for each in self._members if each.node == node and each.is_used}
+
+    async def renew(self, workers: Collection[Worker]) -> None:
+        """Replace these, and return once they are gone."""
+        leaving = [self._dismiss(worker) for worker in workers]
+        self._changed.set()
+        if leaving:
+            await asyncio.wait(leaving)
+
+    async def fresh_worker(self) -> Worker | None:
+        """The next that becomes ready, which is not offered. None if none is on its way."""
+        coming: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
+        self._want_fresh.append(coming)
+        try:
+            waited = 0
+            while self._upkeep and waited < FRESH_WORKER_SECONDS and not coming.done():
+                await asyncio.wait([coming], timeout=POLL_SECONDS)
+                loading = (each for each in self._members if each.is_loading)
+                on_its_way = self._leaving or any(not each.failed_starts for each in loading)
+                waited = 0 if on_its_way else waited + POLL_SECONDS
+        except asyncio.CancelledError:
+            if coming.done():
+                self.take_back(coming.result())
+            raise
+        finally:
+            if not coming.done():
+                self._want_fresh.remove(coming)
+        return coming.result() if coming.done() else None
 
     def _is_rationed(self) -> bool:
         """Whether workers may have to wait for resources."""
@@ -121,7 +164,8 @@ class Fleet:
         return not cluster.embedded or any(map(cluster.reserved, self._places))
 
     def _limit(self) -> int:
-        most = min(self._most, self.workers or MAX_WORKERS)
+        # Those in an outage must not keep the last points from a node that works.
+        most = min(self._most + len(self._in_outage), self.workers or MAX_WORKERS)
         # Nobody else waits for an embedded Ray's cores, and an oracle's set-up may be slow.
         if not self._lull or self._charter.cluster.embedded:
             return most
@@ -171,13 +215,15 @@ class Fleet:
         self._settled_at = time.monotonic() + SETTLE_SECONDS
         return True
 
-    def _dismiss(self, worker: Worker, seconds: float = CLEAN_UP_SECONDS) -> None:
+    def _dismiss(self, worker: Worker, seconds: float = CLEAN_UP_SECONDS) -> asyncio.Task[None]:
         self._members.pop(worker).cancel()
+        self._in_outage.discard(worker)
         if worker.number:
             heapq.heappush(self._free_numbers, worker.number)
         task = asyncio.create_task(worker.retire(seconds))
         self._leaving[task] = worker
         task.add_done_callback(self._leaving.pop)
+        return task
 
     async def _keep(self) -> None:
         while True:
@@ -209,7 +255,10 @@ class Fleet:
         else:
             free = self._free_numbers
             worker.number = heapq.heappop(free) if free else next(self._new_numbers)
-            self._offer(worker)
+            if self._want_fresh:
+                self._want_fresh.popleft().set_result(worker)
+            else:
+                self._offer(worker)
 
     async def _start(self, worker: Worker) -> None:
         """Keep trying, unless the oracle is broken: a licence may be short, or its server down."""

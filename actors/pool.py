@@ -9,11 +9,12 @@ from typing import Any, Self
 
 import ray
 
+from leadline.actors.attempts import Attempts
 from leadline.actors.capacity import allot
 from leadline.actors.cluster import connected
 from leadline.actors.fleet import CLEAN_UP_SECONDS, Fleet
 from leadline.actors.parcel import Parcel
-from leadline.actors.retries import MAX_RETRIES, Tries, pause
+from leadline.actors.retries import MAX_RETRIES, Tries
 from leadline.actors.worker import Charter, Worker
 from leadline.problem.errors import InputError, LeadlineError, duration, whole_number
 from leadline.problem.evaluation import Evaluation
@@ -37,6 +38,8 @@ class OraclePool:
         timeout: How long one attempt may take, in seconds or as text such as "2h". The
             oracle's set-up gets as long, and a minute at least.
         retries: How often a point is tried again after an error, a crash or a timeout.
+        max_outage: How long to keep trying while a fault of the machines, such as a full disk,
+            spoils every run. Then `submit` raises an `OracleError`.
         logs: The folder in which a `Command`'s logs are kept, by the id of each evaluation.
         address: A Ray cluster to join. By default a Ray that is already in use, else the one in
             RAY_ADDRESS, else a private one that ends with the pool.
@@ -53,6 +56,7 @@ class OraclePool:
         resources: Groups = None,
         timeout: float | str | None = None,
         retries: int = 0,
+        max_outage: float | str | None = None,
         logs: str | Path | None = None,
         address: str | None = None,
     ) -> None:
@@ -62,6 +66,7 @@ class OraclePool:
         self._submitted = 0
         self._timeout = None if timeout is None else duration("timeout", timeout)
         self._retries = whole_number("retries", retries, 0, MAX_RETRIES)
+        self._max_outage = None if max_outage is None else duration("max_outage", max_outage)
         self._logs = None if logs is None else lasting(Path(logs).expanduser().absolute())
         self._oracle, self._parcel, self._address = oracle, Parcel(oracle, "The oracle"), address
         self._idle: asyncio.Queue[Worker | Exception] | None = None
@@ -81,10 +86,11 @@ class OraclePool:
         async with contextlib.AsyncExitStack() as stack:
             cluster = await stack.enter_async_context(connected(self._address))
             allot(cluster, fleet.groups, fleet.workers, fleet.set_aside)
-            parcel, keeps_time = ray.put(self._parcel), isinstance(self._oracle, Command)
+            parcel, is_program = ray.put(self._parcel), isinstance(self._oracle, Command)
             self._open = stack.pop_all()
         self._idle = asyncio.Queue()
-        fleet.open(Charter(cluster, parcel, self._timeout, keeps_time), self._idle.put_nowait)
+        self._attempts = Attempts(fleet, self._retries, self._max_outage)
+        fleet.open(Charter(cluster, parcel, self._timeout, is_program), self._idle.put_nowait)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -128,7 +134,7 @@ class OraclePool:
     async def evaluate(self, worker: Worker, point: Point) -> Evaluation | None:
         """One attempt. None means that the point is to be given to the next free worker.
 
-        The worker that failed is not waited for, since its node may be gone for good.
+        If the worker may be worn out, a fresh one makes a second, and the result bears its number.
         """
         key = tuple(map(repr, point.values()))
         tries = self._tries.pop(key, None) or Tries(point)
@@ -141,23 +147,13 @@ class OraclePool:
         self.fleet.limit(most, for_now)
 
     async def _attempt(self, worker: Worker, tries: Tries) -> Evaluation | None:
-        attempt, again, worker.is_busy = None, True, True
-        try:
-            # A worker that died while idle is no loss of this point's.
-            if await worker.answers(doubted=bool(tries.attempts or tries.losses)):
-                attempt = await worker.attempt(tries.point)
-                again = tries.note(attempt, self._retries)
-            if again and attempt and attempt.evaluation.cause == "raised":
-                await asyncio.sleep(pause(len(tries.attempts)))
-        finally:
-            worker.is_busy = False
-            self.fleet.take_back(worker)
-        if self._idle is None and not (attempt and attempt.evaluation.outputs):
+        last = await self._attempts.make(worker, tries)
+        if self._idle is None and not (last and tries.attempts[-1].evaluation.outputs):
             raise LeadlineError("The pool was closed before this point had its result.")
-        if again:
+        if last is None:
             return None
         if any(each.logs for each in tries.attempts):
             evaluation = await asyncio.to_thread(tries.result, self._logs)
         else:
             evaluation = tries.result(None)
-        return dataclasses.replace(evaluation, worker=worker.number, node=worker.node_name)
+        return dataclasses.replace(evaluation, worker=last.number, node=last.node_name)

@@ -22,11 +22,19 @@ MAX_PAUSE_SECONDS = 60
 
 @dataclass
 class Tries:
-    """The attempts at one point so far."""
+    """The attempts at one point so far.
+
+    Attributes:
+        losses: How many more were cut off through no fault of the point's.
+        most_at_once: How many runs its node may have, since it was short of memory among more.
+        doubted: The last one's failure, if a fresh worker is to check it.
+    """
 
     point: Point
     attempts: list[Attempt] = field(default_factory=list)
     losses: int = 0
+    most_at_once: int | None = None
+    doubted: Evaluation | None = None
 
     def note(self, attempt: Attempt | None, retries: int) -> bool:
         """Take in an attempt, or None for one that was cut off. Returns whether to try again."""
@@ -41,8 +49,13 @@ class Tries:
         cause = attempt.evaluation.cause
         # The first death may be the machine's fault. The second is taken to be the input's.
         deaths = sum(each.evaluation.cause == "crashed" for each in self.attempts)
-        first_death = cause == "crashed" and deaths == 1
+        first_death = cause == "crashed" and deaths == 1 and self.most_at_once is None
         return first_death or (cause in TRANSIENT and len(self.attempts) <= retries)
+
+    def note_crowded_out(self, most_at_once: int) -> bool:
+        """As `note`, for an attempt that was short of memory among other runs."""
+        self.most_at_once = most_at_once
+        return self.note(None, 0)
 
     def result(self, logs: Path | None) -> Evaluation:
         """The last attempt's evaluation. The logs of all go to a folder named after its id."""

@@ -14,6 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from leadline.actors.capacity import Cluster
 from leadline.actors.confinement import confine
+from leadline.actors.crowding import OUT_OF_MEMORY, oom_kills
 from leadline.actors.parcel import Parcel
 from leadline.actors.sharing import Claim
 from leadline.problem.errors import ClusterError, LeadlineError, OracleError
@@ -32,14 +33,16 @@ TRUSTED_SECONDS = 0.5
 COMMAND_GRACE_SECONDS = 30
 # A short timeout is meant for short runs, which a far longer set-up may serve.
 LEAST_SET_UP_SECONDS = 60
+# Imports take minutes when many workers read large libraries from one network disk.
+LEAST_IMPORT_SECONDS = 300
 # A machine that shuts down ends its programs a moment before it ends its node.
 SHUTDOWN_SECONDS = 2
 NODE_ANSWER_SECONDS = 120
 
 
 class OracleActor:
-    def whereabouts(self) -> tuple[str, str]:
-        return ray.get_runtime_context().get_node_id(), socket.gethostname()
+    def whereabouts(self) -> tuple[str, str, int]:
+        return ray.get_runtime_context().get_node_id(), socket.gethostname(), oom_kills()
 
     def load(self, parcel: Parcel[Oracle], resources: Resources) -> str | None:
         """Fetch the oracle, and import what it needs. Returns why that failed, if it did."""
@@ -59,16 +62,16 @@ class OracleActor:
             return _describe_failed_start(error)
         return self._session.needs_closing
 
-    def attempt(self, point: Point, timeout: float | None) -> Attempt:
+    def attempt(self, point: Point, timeout: float | None) -> tuple[Attempt, int]:
         attempt = self._session.attempt(self._parcel.moved(point), timeout)
-        return replace(attempt, evaluation=replace(attempt.evaluation, point=point))
+        return replace(attempt, evaluation=replace(attempt.evaluation, point=point)), oom_kills()
 
     def close(self) -> None:
         self._session.close()
 
 
 _REMOTE_ORACLE: Any = ray.remote(OracleActor)
-_REMOTE_PING: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
+_REMOTE_OOM_KILLS: Any = ray.remote(num_cpus=0, max_retries=0)(oom_kills)
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,14 @@ class Charter:
 
     Attributes:
         parcel: Ray's reference to the oracle's `Parcel`, which each node fetches once.
-        keeps_time: Whether the oracle ends itself at the timeout.
+        is_program: Whether the oracle is a `Command`, which ends itself at the timeout, and leaves
+            no state in its worker.
     """
 
     cluster: Cluster
     parcel: Any
     timeout: float | None
-    keeps_time: bool
+    is_program: bool
 
 
 class Worker:
@@ -95,6 +99,8 @@ class Worker:
         node: Ray's name for the node of its actor, once there is one.
         node_name: The same for people, which stays when the actor has gone.
         failed_starts: How often `start` has failed, as counted by its caller.
+        is_used: Whether an earlier attempt may have left state in its process.
+        lacked_memory: Whether its last attempt failed, and the node's memory may be why.
     """
 
     def __init__(self, charter: Charter, resources: Resources, team: str) -> None:
@@ -104,7 +110,8 @@ class Worker:
         self._needs_closing = self.is_ready = self.is_busy = False
         self.node: str | None = None
         self.node_name = ""
-        self.failed_starts = 0
+        self.failed_starts = self.failures_in_a_row = self._oom_kills = 0
+        self.is_used = self.lacked_memory = False
 
     @property
     def is_loading(self) -> bool:
@@ -125,13 +132,16 @@ class Worker:
                 name=claim.actor_name(), **options
             ).remote()
             try:
-                self.node, host = await actor.whereabouts.remote()
-                answer = await actor.load.remote(self._charter.parcel, self.resources)
-                answer = answer or await self._set_up()
+                self.node, host, self._oom_kills = await actor.whereabouts.remote()
+                loading = actor.load.remote(self._charter.parcel, self.resources)
+                answer = await self._prepare("import", loading, LEAST_IMPORT_SECONDS)
+                answer = answer or await self._prepare(
+                    "set-up", actor.set_up.remote(), LEAST_SET_UP_SECONDS
+                )
             except RayError as error:
                 node = self.node
                 self.stop()
-                if node and await _is_gone(node):
+                if node and await _ask_oom_kills(node) is None:
                     continue
                 raise ClusterError(f"A worker died while it was setting up: {error}") from None
             if isinstance(answer, str):
@@ -144,7 +154,7 @@ class Worker:
         """Whether the actor lives, as far as is known without asking, unless `doubted`."""
         if self.is_ready and (doubted or time.monotonic() > self._heard_at + TRUSTED_SECONDS):
             try:
-                await self._actor.whereabouts.remote()
+                *_, self._oom_kills = await self._actor.whereabouts.remote()
             except RayError:
                 self.stop()
         return self.is_ready
@@ -159,9 +169,10 @@ class Worker:
             seconds = time.time() - started_at
             return Attempt(Evaluation(point, {}, cause, failure, started_at, seconds))
 
+        kills: int | None = None
         try:
-            limit = timeout and timeout + self._charter.keeps_time * COMMAND_GRACE_SECONDS
-            attempt = await self._in_time(self._actor.attempt.remote(point, timeout), limit)
+            limit = timeout and timeout + self._charter.is_program * COMMAND_GRACE_SECONDS
+            attempt, kills = await self._in_time(self._actor.attempt.remote(point, timeout), limit)
         except RayError as error:
             preempted = getattr(error, "preempted", False)
             if not self.is_ready or preempted or isinstance(error, ActorUnavailableError):
@@ -174,9 +185,12 @@ class Worker:
             self.stop()
             raise
         self._heard_at = time.monotonic()
-        if attempt.evaluation.cause in ("crashed", "timeout") and await _is_gone(node):
+        if kills is None or attempt.evaluation.cause in ("crashed", "timeout"):
+            kills = await _ask_oom_kills(node)
+        if kills is None:
             self.stop()
             return None
+        self._note(attempt.evaluation, kills)
         return attempt
 
     def retire(self, seconds: float) -> Coroutine[None, None, None]:
@@ -191,14 +205,23 @@ class Worker:
             ray.kill(self._actor)
         self._actor, self.node, self.is_ready = None, None, False
 
-    async def _set_up(self) -> str | bool:
+    def _note(self, evaluation: Evaluation, kills: int) -> None:
+        self.is_used = not self._charter.is_program
+        self.failures_in_a_row = 0 if evaluation.outputs else self.failures_in_a_row + 1
+        self.lacked_memory = not evaluation.outputs and (
+            kills > self._oom_kills or bool(OUT_OF_MEMORY.search(evaluation.failure or ""))
+        )
+        self._oom_kills = kills
+
+    async def _prepare(self, stage: str, call: Any, least_seconds: float) -> Any:
+        """The call's answer, or why there is none."""
         timeout = self._charter.timeout
-        limit = timeout and max(timeout, LEAST_SET_UP_SECONDS)
+        limit = timeout and max(timeout, least_seconds)
         try:
-            return await self._in_time(self._actor.set_up.remote(), limit)
+            return await self._in_time(call, limit)
         except TimeoutError:
             return (
-                f"The oracle's set-up did not end within {limit:g} s. "
+                f"The oracle's {stage} did not end within {limit:g} s. "
                 "If it needs longer, raise timeout, which covers it too."
             )
 
@@ -226,20 +249,19 @@ class Worker:
             return await call
 
 
-async def _is_gone(node: str) -> bool:
-    """Ask the node itself, since Ray lists a lost one as alive for up to half a minute."""
+async def _ask_oom_kills(node: str) -> int | None:
+    """None if the node is gone. Ray itself lists a lost one as alive for up to half a minute."""
     if node == ray.get_runtime_context().get_node_id():
-        return False
+        return oom_kills()
+    there = NodeAffinitySchedulingStrategy(node, soft=False)
     await asyncio.sleep(SHUTDOWN_SECONDS)
     if not ray.is_initialized():  # The pool has closed, and a call would start another Ray.
-        return True
-    there = NodeAffinitySchedulingStrategy(node, soft=False)
+        return None
     try:
         async with asyncio.timeout(NODE_ANSWER_SECONDS):
-            await _REMOTE_PING.options(scheduling_strategy=there).remote()
+            return int(await _REMOTE_OOM_KILLS.options(scheduling_strategy=there).remote())
     except (RayError, TimeoutError):
-        return True
-    return False
+        return None
 
 
 def _describe_failed_start(error: BaseException) -> str:
@@ -250,7 +272,7 @@ def _describe_failed_start(error: BaseException) -> str:
 
 def _describe_death(error: RayError) -> str:
     # Not Ray's own words, which blame the memory for every death.
-    if isinstance(error, OutOfMemoryError):
+    if isinstance(error, OutOfMemoryError) or "node running low on memory" in str(error):
         return "The node ran out of memory on this input. State its needs in resources."
     if isinstance(error, RayTaskError):
         return f"The oracle ended its worker on this input, with {error.cause!r}."

@@ -28,7 +28,7 @@ class Pool(Protocol):
         """No more workers than `most` can be used, and fewer `for_now` during a pause."""
 
     async def evaluate(self, worker: Any, point: Point) -> Evaluation | None:
-        """None if the point is to be tried again, on any worker."""
+        """None if the point is to be tried again, on any worker, as after a known outage."""
 
 
 class Coordinator:
@@ -166,6 +166,8 @@ class Coordinator:
             self._supply.reruns.append(Job(point))
             self._journal.append(Release(point, worker))
         elif evaluation not in self._history:
+            if evaluation.worker != worker:  # A fresh one has taken over from it.
+                self._journal.append(Release(point, worker))
             self._record(evaluation)
             if self._outages.suspects_one(number, evaluation):
                 self._events.watch(self._outages.inquire(self._run_aside, self._void))

@@ -6,10 +6,10 @@ the recent failures are voided, and nothing else is started until it works.
 
 import asyncio
 import itertools
-import statistics
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from leadline.actors.downtime import default_patience
 from leadline.history import History
 from leadline.problem.errors import OracleError
 from leadline.problem.evaluation import Evaluation
@@ -21,9 +21,6 @@ from leadline.summary import describe_duration
 LEAST_STREAK = 4
 CHANCE = 1e-3
 FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 1.0, 300.0
-# The default wait for the end of an outage: so many typical evaluations, within these limits.
-PATIENCE_EVALUATIONS = 100
-LEAST_PATIENCE_SECONDS, MOST_PATIENCE_SECONDS = 60, 86_400
 
 Voiding = Callable[[list[Evaluation], Evaluation | None], None]
 
@@ -108,7 +105,8 @@ class Outages:
 
     async def _wait(self, probe: Callable[[], Awaitable[Evaluation]]) -> None:
         clock, pause = asyncio.get_running_loop().time, FIRST_PAUSE_SECONDS
-        since, patience = clock(), self._patience or self._default_patience()
+        run_seconds = (each.seconds or 0 for each in self._timed_successes())
+        since, patience = clock(), self._patience or default_patience(run_seconds)
         while True:
             await asyncio.sleep(min(pause, max(0, since + patience - clock())))
             if (evaluation := await probe()).outputs:
@@ -155,8 +153,3 @@ class Outages:
     def _good_points(self) -> list[Point]:
         """The quickest first. Earlier data is left out, as it may be another program's."""
         return [e.point for e in sorted(self._timed_successes(), key=lambda e: e.seconds or 0)]
-
-    def _default_patience(self) -> float:
-        typical = statistics.median(each.seconds or 0 for each in self._timed_successes())
-        seconds = PATIENCE_EVALUATIONS * typical
-        return min(max(seconds, LEAST_PATIENCE_SECONDS), MOST_PATIENCE_SECONDS)

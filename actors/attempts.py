@@ -1,0 +1,87 @@
+"""Running a point on a worker, and deciding whether a failure is the point's own."""
+
+import asyncio
+from collections import defaultdict
+
+from leadline.actors.crowding import Crowd, Run
+from leadline.actors.downtime import Downtime, is_outage
+from leadline.actors.fleet import Fleet
+from leadline.actors.retries import Tries, pause
+from leadline.actors.wear import Wear
+from leadline.actors.worker import Worker
+from leadline.problem.evaluation import Evaluation
+from leadline.problem.programs.logs import Attempt
+
+
+class Attempts:
+    """A point is not blamed for an outage, for its neighbours' memory or for a worn-out worker.
+
+    Args:
+        retries, max_outage: As for `OraclePool`.
+    """
+
+    def __init__(self, fleet: Fleet, retries: int, max_outage: float | None) -> None:
+        self._fleet, self._retries = fleet, retries
+        self._crowds: dict[str | None, Crowd] = defaultdict(Crowd)
+        self._wear, self._downtime = Wear(), Downtime(max_outage)
+
+    async def make(self, worker: Worker, tries: Tries) -> Worker | None:
+        """Returns the worker that gave the point its result, or None if it is to be tried again."""
+        while await self._needs_another(worker, tries):
+            if not (tries.doubted and (fresh := await self._fleet.fresh_worker())):
+                return None
+            worker = fresh
+        return worker
+
+    async def _needs_another(self, worker: Worker, tries: Tries) -> bool:
+        node, was_used, rest = worker.node, worker.is_used, 0.0
+        doubted, tries.doubted = tries.doubted, None
+        try:
+            if not (ran := await self._run(worker, tries)):
+                return True
+            attempt, run = ran
+            if attempt is None:
+                return tries.note(None, self._retries)
+            evaluation = attempt.evaluation
+            if is_outage(evaluation):
+                rest = self._rest_in_outage(worker, evaluation)
+                return True
+            self._downtime.note_result(evaluation, worker.node_name)
+            lacked_memory = worker.lacked_memory or run.died_with_others
+            if not was_used:
+                self._wear.learn(doubted, evaluation)
+            elif lacked_memory or self._wear.may_explain(evaluation, worker.failures_in_a_row):
+                tries.doubted = evaluation
+            # An allocation that fails in a used worker is likeliest to be that worker's own leak.
+            own_leak = was_used and evaluation.cause == "raised"
+            if lacked_memory and not own_leak and self._had_neighbours(worker, node, run):
+                return tries.note_crowded_out(run.thinned())
+            if (again := tries.note(attempt, self._retries)) and evaluation.cause == "raised":
+                await asyncio.sleep(pause(len(tries.attempts)))
+            return again or tries.doubted is not None
+        finally:
+            worker.is_busy = False
+            self._fleet.take_back(worker, worn_out=tries.doubted is not None, rest=rest)
+
+    def _rest_in_outage(self, worker: Worker, evaluation: Evaluation) -> float:
+        others_work = self._fleet.has_hope_besides(worker)
+        left = self._downtime.note_outage(evaluation, worker.node_name, others_work)
+        return min(pause(worker.failures_in_a_row), left)
+
+    def _had_neighbours(self, worker: Worker, node: str | None, run: Run) -> bool:
+        """Idle ones count too, if they may hold memory that they have leaked."""
+        return run.most_at_once > 1 and (run.peak > 1 or bool(self._fleet.used_on(node) - {worker}))
+
+    async def _run(self, worker: Worker, tries: Tries) -> tuple[Attempt | None, Run] | None:
+        """None if the worker was gone before it began, which is no loss of this point's."""
+        crowd = self._crowds[worker.node]
+        async with crowd.joined(tries.most_at_once) as run:
+            worker.is_busy = True
+            if run.most_at_once == 1 and worker.is_ready:
+                await self._fleet.renew(self._fleet.used_on(worker.node) - {worker})
+            if not await worker.answers(doubted=bool(tries.attempts or tries.losses)):
+                return None
+            attempt = await worker.attempt(tries.point)
+            if attempt and attempt.evaluation.cause == "crashed":
+                await crowd.note_death(run)
+            return attempt, run
