@@ -1,6 +1,7 @@
 """Running a point on a worker, and deciding whether a failure is the point's own."""
 
 import asyncio
+import logging
 from collections import defaultdict
 
 from leadline.actors.crowding import Crowd, Run
@@ -11,6 +12,8 @@ from leadline.actors.wear import Wear
 from leadline.actors.worker import Worker
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.programs.logs import Attempt
+
+log = logging.getLogger("leadline")
 
 
 class Attempts:
@@ -24,6 +27,7 @@ class Attempts:
         self._fleet, self._retries = fleet, retries
         self._crowds: dict[str | None, Crowd] = defaultdict(Crowd)
         self._wear, self._downtime = Wear(), Downtime(max_outage)
+        self._has_told = False
 
     async def make(self, worker: Worker, tries: Tries) -> Worker | None:
         """Returns the worker that gave the point its result, or None if it is to be tried again."""
@@ -48,13 +52,14 @@ class Attempts:
                 return True
             self._downtime.note_result(evaluation, worker.node_name)
             lacked_memory = worker.lacked_memory or run.died_with_others
-            if not was_used:
-                self._wear.learn(doubted, evaluation)
-            elif lacked_memory or self._wear.may_explain(evaluation, worker.failures_in_a_row):
+            self._wear.learn(evaluation, not was_used, doubted)
+            streak = worker.failures_in_a_row
+            if was_used and (lacked_memory or self._wear.may_explain(evaluation, streak)):
                 tries.doubted = evaluation
             # An allocation that fails in a used worker is likeliest to be that worker's own leak.
             own_leak = was_used and evaluation.cause == "raised"
             if lacked_memory and not own_leak and self._had_neighbours(worker, node, run):
+                self._tell_of_crowding(worker.node_name)
                 return tries.note_crowded_out(run.thinned())
             if (again := tries.note(attempt, self._retries)) and evaluation.cause == "raised":
                 await asyncio.sleep(pause(len(tries.attempts)))
@@ -68,14 +73,25 @@ class Attempts:
         left = self._downtime.note_outage(evaluation, worker.node_name, others_work)
         return min(pause(worker.failures_in_a_row), left)
 
+    def _tell_of_crowding(self, node: str) -> None:
+        if not self._has_told:
+            self._has_told = True
+            log.warning(
+                "Memory seems to have run out on %s. The runs that failed there are repeated, "
+                "fewer at a time. To save that time, state an evaluation's memory in resources.",
+                node,
+            )
+
     def _had_neighbours(self, worker: Worker, node: str | None, run: Run) -> bool:
         """Idle ones count too, if they may hold memory that they have leaked."""
         return run.most_at_once > 1 and (run.peak > 1 or bool(self._fleet.used_on(node) - {worker}))
 
     async def _run(self, worker: Worker, tries: Tries) -> tuple[Attempt | None, Run] | None:
-        """None if the worker was gone before it began, which is no loss of this point's."""
+        """None if it never began, as the worker was gone, which is no loss of this point's."""
         crowd = self._crowds[worker.node]
         async with crowd.joined(tries.most_at_once) as run:
+            if self._fleet.is_draining:
+                return None
             worker.is_busy = True
             if run.most_at_once == 1 and worker.is_ready:
                 await self._fleet.renew(self._fleet.used_on(worker.node) - {worker})

@@ -1,68 +1,62 @@
-"""Which of the user's files go to machines that do not have them.
+"""Which of the user's files go to machines that do not have them: none that nothing names."""
 
-`python -m leadline.actors.belongings FOLDER` copies those of the current folder into another.
-"""
-
-import fnmatch
+import contextlib
+import glob
 import os
 import re
-import shutil
 import stat
 import sys
-import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from ray._private.thirdparty.pathspec import PathSpec
-
-from leadline.problem.errors import InputError
-from leadline.problem.job_folders import JOURNAL_NAME, LOCK_NAME
+from leadline.actors.mentions import Mentions
+from leadline.actors.privacy import HOW_TO_NAME, RULES_FILE, Rules
 from leadline.problem.programs.files import MAX_BYTES
+from leadline.problem.user_modules import is_users
 
 MAX_FILES = 20_000
-IGNORE_FILE = ".rayignore"
-# The user's own lines come after these, so that "!.solverrc" brings one back.
-IGNORED = """
-    .* !/.rayignore __pycache__/ node_modules/ *.egg-info/ leadline-runs/ /leadline/ ray_bootstrap_*
-    *.env *.pem *.p12 *.pfx *.ppk kubeconfig credentials credentials.json secrets/ secrets.json
-    secrets.toml secrets.yaml secrets.yml
-""".split()  # noqa: SIM905
-# By these, a folder is known to be a Python environment or a campaign.
-SIGNS_OF_OTHER_THINGS = ("pyvenv.cfg", "conda-meta", JOURNAL_NAME)
-PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY")
+MAX_NAMES_SHOWN = 12
+NOT_FOUND = re.compile(
+    r"no such file|not ?found|no module named|not exist|(cannot|can't|not|unable to|failed to) "
+    r"(be )?(open|find|read|load|import)",
+    re.IGNORECASE,
+)
 
 
 class Belongings:
-    """Files and folders by absolute path. The search ends once there are too many.
+    """The modules that some code imports, the files that it names, and what .rayignore lists.
 
     Args:
-        whole: Folders that go with all that is in them. The home folder and /tmp never do.
-        partly: Folders from which only those entries go that the code names.
-        code: Text in which to look for names. Every Python file that goes is added to it.
+        folders: Those in which names are looked for, the current one first. Nothing else goes
+            but modules.
+
+    Attributes:
+        found: Files and folders by absolute path. The search ends once there are too many.
+        roots: The folders from which anything goes.
     """
 
-    def __init__(self, whole: Collection[str], partly: Collection[str], code: str) -> None:
+    def __init__(self, mentions: Mentions, folders: Collection[str]) -> None:
+        self._rules = {Path(folder): Rules(Path(folder)) for folder in folders}
+        self._folder = next(iter(self._rules))
         self.found: dict[str, os.stat_result] = {}
-        self._entries: Counter[str] = Counter()  # The bytes beneath each entry of those folders.
-        self._unread, waiting = [code], []
-        for folder in dict.fromkeys([*whole, *partly]):
-            ignored = _ignored_in(folder)
-            for entry in _listing(folder):
-                if folder in whole and not _holds_everything(folder):
-                    self._add(entry, folder, ignored)
-                else:
-                    waiting.append((entry, folder, ignored))
-        while self._unread and waiting:
-            names, self._unread = _Names("\n".join(self._unread)), []
-            for each in [each for each in waiting if os.path.basename(each[0]) in names]:
-                waiting.remove(each)
-                self._add(*each)
-
-    @property
-    def roots(self) -> set[str]:
-        """The folders from which anything goes."""
-        return set(map(os.path.dirname, self._entries))
+        self.roots: set[str] = set()
+        self._entries: Counter[Path] = Counter()  # The bytes beneath each entry of those folders.
+        self._withheld: set[Path] = set()
+        self._named_folders: set[Path] = set()
+        self._add_listed()
+        while True:
+            self._add_modules(mentions)
+            self._add_named(mentions)
+            scripts = {path for path in self.found if path.endswith(".py")} - mentions.sources
+            if not scripts:
+                break
+            for script in scripts:
+                mentions.add_script(script)
+        # The code has to work out which of its files it wants, if it names none.
+        parents = {parent for path in self.found for parent in Path(path).parents}
+        for folder in sorted(self._named_folders - parents):
+            self._add_contents(folder)
 
     @property
     def is_complete(self) -> bool:
@@ -80,117 +74,177 @@ class Belongings:
         return (
             f"The campaign's files exceed {MAX_BYTES // 2**20} MB or {MAX_FILES:,} files, and "
             f"cannot be sent. {culprit} List what the oracle does not need in a file named "
-            f"{IGNORE_FILE} beside it. Keep large data where every node can read it, and open it "
+            f"{RULES_FILE} beside it. Keep large data where every node can read it, and open it "
             "by its absolute path."
         )
 
     def contents(self) -> Iterator[tuple[str, bytes | None]]:
-        """Each path with its bytes, or with None if it is a folder. Private keys are left out."""
+        """Each path with its bytes, or with None if it is a folder."""
         for path, status in self.found.items():
-            if stat.S_ISDIR(status.st_mode):
-                yield path, None
-            elif (content := _read(path)) is not None and not PRIVATE_KEY.search(content[:4096]):
-                yield path, content
+            with contextlib.suppress(OSError):  # The oracle could not read it here either.
+                yield path, None if stat.S_ISDIR(status.st_mode) else Path(path).read_bytes()
 
-    def _add(self, entry: str, folder: str, ignored: PathSpec) -> None:
-        for path, status in _walk(entry, folder, ignored, ()):
-            if not self.is_complete:
-                return
-            if path not in self.found:
-                self.found[path] = status
-                self._entries[entry] += status.st_size * stat.S_ISREG(status.st_mode)
-                if path.endswith(".py"):
-                    self._unread.append((_read(path) or b"").decode(errors="replace"))
+    def left_behind(self) -> str | None:
+        """For the user, since code that merely looks whether a file is there would not fail."""
+        rules = self._rules[self._folder]
+        others = [each for each in _listing(self._folder) if not rules.bars(each)]
+        paths = dict.fromkeys([*sorted(self._withheld), *others])
+        if not (names := [self._name(each) for each in paths if str(each) not in self.found]):
+            return None
+        shown = ", ".join(names[:MAX_NAMES_SHOWN])
+        more = f" and {len(names) - MAX_NAMES_SHOWN} more" * (len(names) > MAX_NAMES_SHOWN)
+        return f"Not sent from {self._folder}: {shown}{more}. {HOW_TO_NAME.format('tables/')}"
 
-
-class _Names:
-    """The file names that some code mentions: as modules, as text, or by patterns such as *.csv."""
-
-    def __init__(self, code: str) -> None:
-        self._code = code = re.sub(r"(?m)^[ \t]*#.*", "", code)  # Or a #! line would bring ~/bin.
-        imports = " ".join(re.findall(r"\b(?:import|from) +([\w., ]+)", code))
-        # Not every word, or `result.data` would bring a folder named data.
-        self._words = {*re.findall(r"\w+", imports), *re.findall(r"""["'/](\w+)(?=["'/])""", code)}
-        quoted = re.findall(r"""["']([\w.*{}-]{3,80})["'/]""", code)
-        patterns = {re.sub(r"{.*?}", "*", each) for each in quoted}
-        self._patterns = [each for each in patterns if "*" in each and re.search(r"\w\w", each)]
-
-    def __contains__(self, name: str) -> bool:
-        stem, _, suffix = name.partition(".")
-        if name.isidentifier():
-            return name in self._words
-        if stem in self._words and (suffix == "py" or suffix.endswith("so")):
-            return True
-        return name in self._code or any(fnmatch.fnmatchcase(name, k) for k in self._patterns)
-
-
-def _holds_everything(folder: str) -> bool:
-    common = (Path.home(), Path(tempfile.gettempdir()))
-    return any(each.resolve().is_relative_to(os.path.realpath(folder)) for each in common)
-
-
-def _walk(
-    path: str, folder: str, ignored: PathSpec, above: tuple[str, ...]
-) -> Iterator[tuple[str, os.stat_result]]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return  # A broken link.
-    name = os.path.relpath(path, folder)
-    if stat.S_ISREG(status.st_mode) and not ignored.match_file(name):
-        yield path, status
-    elif stat.S_ISDIR(status.st_mode) and not ignored.match_file(f"{name}/"):
-        real = os.path.realpath(path)
-        leads_back = real in above or Path(folder).is_relative_to(real)
-        if not (leads_back or any(os.path.exists(f"{path}/{k}") for k in SIGNS_OF_OTHER_THINGS)):
-            yield path, status
-            for child in _listing(path):
-                yield from _walk(child, folder, ignored, (*above, real))
-
-
-def _listing(folder: str) -> list[str]:
-    try:
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
-    except OSError:
-        return []  # The oracle could not list it here either.
-
-
-def _read(path: str) -> bytes | None:
-    try:
-        return Path(path).read_bytes()
-    except OSError:
+    def explain(self, failure: str) -> str | None:
+        """What to do, if a failure in a copy complains of a file that has stayed here."""
+        # A traceback's indented lines name the code's own files.
+        lines = [line for line in failure.splitlines() if not line.startswith("  ")]
+        if not NOT_FOUND.search(said := "\n".join(lines)):
+            return None
+        names = [*re.findall(r"'([^'\n]+)'", said), *re.findall(r"[\w./-]*\w", said)]
+        if modules := re.findall(r"No module named '([\w.]+)'", said):
+            names = [each.replace(".", "/") + end for each in modules for end in (".py", "")]
+        else:  # A word of prose may happen to be the name of a folder.
+            names = [name for name in names if re.search(r"[./]", name) or f"'{name}'" in said]
+        for path in self._paths(names, self._rules):
+            if str(path) not in self.found and path not in self._rules:
+                name = self._name(path)
+                return f"{name} was not sent to that node. {HOW_TO_NAME.format(name)}"
         return None
 
+    def _add_listed(self) -> None:
+        for folder, rules in self._rules.items():
+            # As in .gitignore, a pattern with no slash within it holds at any depth.
+            stripped = (each.rstrip("/") for each in rules.listed)
+            for pattern in (k.lstrip("/") if "/" in k else f"**/{k}" for k in stripped):
+                # Elsewhere than between slashes, ** is as *.
+                matches = folder.glob(re.sub(r"(?<=[^/])\*\*|\*\*(?=[^/])", "*", pattern))
+                for path in self._paths(map(str, matches), [folder]):
+                    if self._add(path):
+                        self._add_contents(path)
 
-def _ignored_in(folder: str) -> PathSpec:
-    file = os.path.join(folder, IGNORE_FILE)
+    def _add_modules(self, mentions: Mentions) -> None:
+        for name, code in mentions.code.items():
+            path = Path(os.path.abspath(code.co_filename))
+            home = path.parents[name.count(".") + (path.name == "__init__.py")]
+            if home not in self._rules and is_own_folder(str(home)):
+                self._rules[home] = Rules(home)
+            if home in self._rules and self._add(path):
+                self.roots.add(str(home))
+        for name in mentions.imported:
+            stem = glob.escape(name.replace(".", "/"))
+            for path in self._matches([f"{stem}.so", f"{stem}.*.so"], self._rules):
+                self._add(path)
+
+    def _add_named(self, mentions: Mentions) -> None:
+        """A name may start from a folder of the user's or a module's, or from another name."""
+        sources = (Path(os.path.abspath(each)).parent for each in mentions.sources)
+        starts = {*self._rules, *filter(self._root_of, sources)}
+        # f"{HERE}/table.csv" starts from one of them too.
+        forms = {form.removeprefix("*/") for form in mentions.forms}
+        names = mentions.texts | {form for form in forms if "*" not in form}
+        # Such as the files in a command line.
+        words = {k for text in names | forms if " " in text for k in re.findall(r"[\w./*-]+", text)}
+        patterns = {each for each in mentions.texts if "*" in each and re.search(r"\w\w", each)}
+        forms = {each for each in forms | words if "*" in each}
+        # f"{case}.json" says too little, unless its folder is named, or the case is.
+        vague = {k for k in forms if not re.search(r"[^\W_]{2}", os.path.splitext(k)[0])}
+        words |= {k.replace("*", name) for k in vague if k.startswith("*.") for name in names}
+        new = starts
+        while new:
+            for path in self._paths(names, new):
+                if path not in starts and self._add(path) and path.is_dir():
+                    self._named_folders.add(path)
+            for path in self._paths(map(os.path.dirname, names | forms), new):
+                if path.is_dir():
+                    self._add(path)  # Empty, for the code to write in.
+            inner = new & self._named_folders
+            guesses = [
+                *self._paths(words, new),
+                *self._matches(patterns | (forms - vague), new),
+                *self._matches((k for k in vague if re.fullmatch(r"\*\.\w+", k)), inner),
+            ]
+            for path in guesses:
+                if path.is_file():
+                    self._add_unless_private(path)
+            visited = {each.resolve() for each in starts}  # A link may lead back.
+            new = {each for each in self._named_folders if each.resolve() not in visited}
+            starts |= new
+
+    def _add_contents(self, folder: Path, above: tuple[Path, ...] = ()) -> None:
+        if (real := folder.resolve()) in above or self._folder.resolve().is_relative_to(real):
+            return  # A link that leads back.
+        for path in _listing(folder):
+            if self._add_unless_private(path):
+                self._add_contents(path, (*above, real))
+
+    def _add_unless_private(self, path: Path) -> bool:
+        if not (root := self._root_of(path)) or not os.path.exists(path):
+            return False
+        rules = self._rules[root]
+        # Of the folders above it, a pattern may have led through any that is not added already.
+        steps = [k for k in (path, *path.parents) if root in k.parents and str(k) not in self.found]
+        if any(map(rules.is_private, steps)) and not rules.lists(path):
+            if not rules.bars(path):
+                self._withheld.add(path)
+            return False
+        return self._add(path)
+
+    def _add(self, path: Path) -> bool:
+        """Returns whether it goes."""
+        if str(path) in self.found:
+            return True
+        root = self._root_of(path)
+        if not (root and self.is_complete and _is_sendable(path)) or self._rules[root].bars(path):
+            return False
+        if path.parent != root:
+            self.found |= {str(k): k.stat() for k in reversed(path.parents) if root in k.parents}
+        self.found[str(path)] = status = path.stat()
+        entry = root / path.relative_to(root).parts[0]
+        self._entries[entry] += status.st_size * stat.S_ISREG(status.st_mode)
+        self.roots.add(str(root))
+        return True
+
+    def _root_of(self, path: Path) -> Path | None:
+        """The folder whose rules hold for it: the current one, or else the nearest."""
+        if self._folder in path.parents:
+            return self._folder
+        return next((each for each in path.parents if each in self._rules), None)
+
+    def _paths(self, names: Iterable[str], starts: Collection[Path]) -> Iterator[Path]:
+        """The user's files and folders of these names."""
+        for name in names:
+            for start in starts:
+                if os.path.exists(joined := os.path.join(start, name)) and self._root_of(
+                    path := Path(os.path.normpath(joined))
+                ):
+                    yield path
+
+    def _matches(self, patterns: Iterable[str], starts: Collection[Path]) -> Iterator[Path]:
+        for pattern in patterns:
+            if pattern.isprintable() and (pattern[0] != "/" or self._root_of(Path(pattern))):
+                for start in starts:
+                    names = glob.iglob(pattern, root_dir=start, recursive=True)
+                    yield from self._paths(names, [start])
+
+    def _name(self, path: Path) -> str:
+        return os.path.relpath(path, self._folder)
+
+
+def is_own_folder(folder: str) -> bool:
+    """Whether it is neither part of Python nor a place where libraries are installed."""
+    pythons = (os.path.dirname(os.__file__), os.path.dirname(sys.executable))
+    installed = not is_users("", folder) or glob.glob("*.dist-info", root_dir=folder)
+    return not (installed or any(map(Path(folder).is_relative_to, pythons)))
+
+
+def _is_sendable(path: Path) -> bool:
+    """Not a pipe or a broken link, nor what the oracle could not read here either."""
+    return (os.path.isfile(path) or os.path.isdir(path)) and os.access(path, os.R_OK)
+
+
+def _listing(folder: Path) -> list[Path]:
     try:
-        text = (_read(file) or b"").decode("utf-8-sig")
-    except UnicodeError:
-        raise InputError(f"{file} is not text in UTF-8. Save it in that encoding.") from None
-    lines = [line for line in map(str.strip, text.splitlines()) if line.strip("!/")]
-    is_campaign = os.path.exists(os.path.join(folder, JOURNAL_NAME))  # As with path=".".
-    results = [f"/{JOURNAL_NAME}", f"/{LOCK_NAME}", "/logs/"] if is_campaign else []
-    try:
-        return PathSpec.from_lines("gitwildmatch", [*IGNORED, *results, *lines])
-    except re.error as error:
-        raise InputError(f"Correct a pattern in {file}: {error.msg}.") from None
-
-
-def _copy_to(target: str) -> None:
-    here = os.getcwd()
-    if _holds_everything(here):
-        sys.exit(f"{here} holds more than a campaign. Put the campaign in a folder of its own.")
-    belongings = Belongings([here], [], "")
-    if excess := belongings.excess():
-        sys.exit(excess)
-    for path, content in belongings.contents():
-        copy = Path(target, os.path.relpath(path, here))
-        if content is None:
-            copy.mkdir()
-        else:
-            shutil.copy2(path, copy)
-
-
-if __name__ == "__main__":
-    _copy_to(sys.argv[1])
+        return sorted(folder.iterdir())
+    except OSError:
+        return []  # The oracle could not list it here either.

@@ -7,11 +7,12 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import joblib
 import ray
 from ray._common.utils import get_system_memory
-from ray._private import state
+from ray._private import ray_constants, state
 
 from leadline.actors.addresses import check_address, launched_address
 from leadline.actors.capacity import Cluster
@@ -90,7 +91,9 @@ class _Connection:
 @contextlib.contextmanager
 def _joined(address: str) -> Iterator[None]:
     check_address(address)
-    ray.init(address=address, logging_level=logging.ERROR)
+    # Under `uv run`, Ray would upload the whole current folder.
+    with mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        ray.init(address=address, logging_level=logging.ERROR)
     try:
         yield
     finally:

@@ -17,7 +17,7 @@ from leadline.problem.resources import MAX_WORKERS
 THINNING = 4
 # Ray looks at the memory four times a second, so one shortage claims its victims within this time.
 SAME_MOMENT_SECONDS = 1
-# As Python, C, C++, Fortran and CUDA put it. Signal 9 is the kernel's, and 137 a shell's word for it.
+# As Python, C, C++, Fortran and CUDA put it. The kernel sends signal 9, which a shell calls 137.
 OUT_OF_MEMORY = re.compile(
     r"MemoryError|out of memory|allocate memory|bad_alloc|insufficient (virtual )?memory"
     r"|allocation would exceed|SIGKILL|signal 9\b|(code|status) 137\b",

@@ -104,6 +104,11 @@ class Fleet:
         if self._upkeep and not len(self._members) <= self._limit() <= before:
             self._changed.set()
 
+    @property
+    def is_draining(self) -> bool:
+        """Whether no run is to start just now."""
+        return self._lull is not None and self._lull[0] == 0
+
     def roster(self) -> tuple[dict[int, str], int]:
         """The node of each worker that is ready, by its number, and how many more are wanted."""
         ready = {each.number: each.node_name for each in self._members if each.is_ready}
@@ -144,7 +149,9 @@ class Fleet:
         self._want_fresh.append(coming)
         try:
             waited = 0
-            while self._upkeep and waited < FRESH_WORKER_SECONDS and not coming.done():
+            while self._upkeep and waited < FRESH_WORKER_SECONDS:
+                if coming.done() or self.is_draining:
+                    break
                 await asyncio.wait([coming], timeout=POLL_SECONDS)
                 loading = (each for each in self._members if each.is_loading)
                 on_its_way = self._leaving or any(not each.failed_starts for each in loading)

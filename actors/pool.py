@@ -18,11 +18,12 @@ from leadline.actors.retries import MAX_RETRIES, Tries
 from leadline.actors.worker import Charter, Worker
 from leadline.problem.errors import InputError, LeadlineError, duration, whole_number
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.inputs import Choice
 from leadline.problem.job_folders import lasting
 from leadline.problem.oracle import Oracle, check_oracle
 from leadline.problem.programs.command import Command
 from leadline.problem.resources import MAX_WORKERS, Groups, as_groups
-from leadline.problem.space import Point
+from leadline.problem.space import Point, Space
 
 HASTY_CLEAN_UP_SECONDS = 3
 
@@ -90,7 +91,8 @@ class OraclePool:
             self._open = stack.pop_all()
         self._idle = asyncio.Queue()
         self._attempts = Attempts(fleet, self._retries, self._max_outage)
-        fleet.open(Charter(cluster, parcel, self._timeout, is_program), self._idle.put_nowait)
+        charter = Charter(cluster, parcel, self._timeout, is_program, self._parcel)
+        fleet.open(charter, self._idle.put_nowait)
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
@@ -141,6 +143,11 @@ class OraclePool:
         if not (evaluation := await self._attempt(worker, tries)):
             self._tries[key] = tries
         return evaluation
+
+    def expect(self, space: Space) -> None:
+        """Before the pool is opened: have the files that this space's choices name sent too."""
+        choices = (each for each in space.inputs.values() if isinstance(each, Choice))
+        self._parcel.expect(option for each in choices for option in each.options)
 
     def limit(self, most: int, for_now: int | None = None) -> None:
         """Keep no more workers than `most`, nor, after a while, than can be used `for_now`."""

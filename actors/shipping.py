@@ -36,7 +36,7 @@ class Shipment:
     def __init__(self, belongings: Belongings, folder: str) -> None:
         self._name, self._folder, self._made_at = uuid.uuid4().hex, folder, time.time()
         self._roots = {folder, *belongings.roots} - {os.sep}
-        self._excess, self._complete = belongings.excess(), belongings.is_complete
+        self._excess = belongings.excess()
         self._stamps = {path: _stamp(status) for path, status in belongings.found.items()}
         self._index: list[tuple[str, int, slice | None]] = []
         packed = bytearray()
@@ -48,6 +48,8 @@ class Shipment:
         self._packed = np.frombuffer(packed, np.uint8)
         # Whoever sees this file has the folder itself, whatever has changed in it since.
         self._mark = _leave_mark(Path(folder), self._name)
+        # In a folder that takes no mark, the files themselves have to tell.
+        self._goes_by_stamps = belongings.is_complete and not self._mark.exists()
         self.withdraw = weakref.finalize(self, _remove, self._mark)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -57,7 +59,7 @@ class Shipment:
         """Whether this node lacks any of the files, or has another version."""
         # Ray names its copy of a job's folder by the contents.
         same = os.path.exists(self._folder if in_rays_copy(Path(self._folder)) else self._mark)
-        if not (same or (self._complete and os.path.isdir(self._folder))):
+        if not (same or (self._goes_by_stamps and os.path.isdir(self._folder))):
             return True
         try:
             return not all(self._is_here(path, same) for path in self._stamps)

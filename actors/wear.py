@@ -1,7 +1,7 @@
 """Telling a worker that is worn out, by a leak or other state left in it, from a bad input.
 
 Only a fresh worker can tell, and costs a set-up. So each kind of failure is tried on one until it
-has happened there too, and from then on only when a worker fails many times in a row.
+has happened there too, and from then on only after a streak, or at a point that has worked.
 """
 
 import re
@@ -9,8 +9,10 @@ from collections import Counter
 
 from leadline.problem.evaluation import Evaluation
 
-# Where a third of the inputs fail, one run in 120 starts a longer streak than this.
-FIRST_TOLERATED_STREAK = 3
+# A campaign suspects an outage after as many, and so can still void them.
+FIRST_TOLERATED_STREAK = 4
+# The start of a message tells errors apart. Further on, it tends to quote the input.
+TELLING_WORDS = 6
 
 
 class Wear:
@@ -18,23 +20,35 @@ class Wear:
 
     def __init__(self) -> None:
         self._tolerated_streak: Counter[str] = Counter()
+        self._good_points: set[int] = set()
 
     def may_explain(self, result: Evaluation, streak: int) -> bool:
-        """Whether to doubt a used worker's result, after which it has failed so often in a row."""
+        """Whether to doubt a used worker's result, with which it has failed so often in a row."""
         if result.outputs or result.cause == "bad-return":
             return False
-        return streak > self._tolerated_streak[_kind(result)]
+        return streak > self._tolerated_streak[_kind(result)] or _hash(result) in self._good_points
 
-    def learn(self, doubted: Evaluation | None, fresh: Evaluation) -> None:
-        """Take in a fresh worker's result, and the failure that it was to check, if any."""
-        if doubted and fresh.outputs:
-            del self._tolerated_streak[_kind(doubted)]
-        elif not fresh.outputs:
-            tolerated = self._tolerated_streak[kind := _kind(fresh)] * (2 if doubted else 1)
+    def learn(self, result: Evaluation, is_fresh: bool, doubted: Evaluation | None) -> None:
+        """Take in a worker's result, and the failure that it was to check, if any."""
+        if result.outputs:
+            self._good_points.add(_hash(result))
+            if doubted:
+                del self._tolerated_streak[_kind(doubted)]
+        elif is_fresh:
+            # Each check that was in vain makes the next one rarer.
+            tolerated = self._tolerated_streak[kind := _kind(result)] + bool(doubted)
             self._tolerated_streak[kind] = max(tolerated, FIRST_TOLERATED_STREAK)
 
 
+def _hash(result: Evaluation) -> int:
+    return hash(repr(result.point))
+
+
 def _kind(failure: Evaluation) -> str:
-    """The line that raised an exception, and its type. The message may differ with the input."""
-    raised = re.findall(r"(?m)^  (File .*)\n(?: .*\n)*([\w.]+)", failure.failure or "")
-    return " ".join(raised[-1]) if raised else str(failure.cause)
+    """The line that raised an exception, its type and its first words, without numbers or paths."""
+    raised = re.findall(r"(?m)^  (File .*)\n(?: .*\n)*(.*)", failure.failure or "")
+    if not raised:
+        return str(failure.cause)
+    place, message = raised[-1]
+    words = [word for word in message.split() if not re.search(r"[\d/]", word)]
+    return " ".join([place, *words[:TELLING_WORDS]])

@@ -54,6 +54,9 @@ class OracleActor:
             return _describe_failed_start(error)
         return None
 
+    def works_in_copy(self) -> bool:
+        return self._parcel.is_copy
+
     def set_up(self) -> str | bool:
         """Returns why that failed, or else whether the oracle needs closing."""
         try:
@@ -80,6 +83,7 @@ class Charter:
 
     Attributes:
         parcel: Ray's reference to the oracle's `Parcel`, which each node fetches once.
+        original: That parcel itself, which knows what was not sent.
         is_program: Whether the oracle is a `Command`, which ends itself at the timeout, and leaves
             no state in its worker.
     """
@@ -88,6 +92,7 @@ class Charter:
     parcel: Any
     timeout: float | None
     is_program: bool
+    original: Parcel[Oracle] | None = None
 
 
 class Worker:
@@ -112,6 +117,7 @@ class Worker:
         self.node_name = ""
         self.failed_starts = self.failures_in_a_row = self._oom_kills = 0
         self.is_used = self.lacked_memory = False
+        self._copy_of: Parcel[Oracle] | None = None  # If it does not see the driver's folder.
 
     @property
     def is_loading(self) -> bool:
@@ -133,11 +139,7 @@ class Worker:
             ).remote()
             try:
                 self.node, host, self._oom_kills = await actor.whereabouts.remote()
-                loading = actor.load.remote(self._charter.parcel, self.resources)
-                answer = await self._prepare("import", loading, LEAST_IMPORT_SECONDS)
-                answer = answer or await self._prepare(
-                    "set-up", actor.set_up.remote(), LEAST_SET_UP_SECONDS
-                )
+                answer = await self._prepare(actor)
             except RayError as error:
                 node = self.node
                 self.stop()
@@ -146,6 +148,8 @@ class Worker:
                 raise ClusterError(f"A worker died while it was setting up: {error}") from None
             if isinstance(answer, str):
                 self.stop()
+                if self._copy_of:
+                    self._copy_of.refuse_if_unsent(answer, host)
                 raise OracleError(answer)
             self.node_name = f"{host}/{self.node[:6]}"
             self._needs_closing, self.is_ready, self._heard_at = answer, True, time.monotonic()
@@ -191,6 +195,8 @@ class Worker:
             self.stop()
             return None
         self._note(attempt.evaluation, kills)
+        if self._copy_of and not attempt.evaluation.outputs:
+            self._copy_of.refuse_if_unsent(attempt.evaluation.failure or "", self.node_name)
         return attempt
 
     def retire(self, seconds: float) -> Coroutine[None, None, None]:
@@ -213,12 +219,17 @@ class Worker:
         )
         self._oom_kills = kills
 
-    async def _prepare(self, stage: str, call: Any, least_seconds: float) -> Any:
-        """The call's answer, or why there is none."""
-        timeout = self._charter.timeout
-        limit = timeout and max(timeout, least_seconds)
+    async def _prepare(self, actor: Any) -> str | bool:
+        """As `OracleActor.set_up`, after loading the oracle."""
+        charter, timeout = self._charter, self._charter.timeout
         try:
-            return await self._in_time(call, limit)
+            stage, limit = "import", timeout and max(timeout, LEAST_IMPORT_SECONDS)
+            failure = await self._in_time(actor.load.remote(charter.parcel, self.resources), limit)
+            self._copy_of = charter.original if await actor.works_in_copy.remote() else None
+            if self._copy_of:
+                self._copy_of.tell_what_stayed()
+            stage, limit = "set-up", timeout and max(timeout, LEAST_SET_UP_SECONDS)
+            return failure or await self._in_time(actor.set_up.remote(), limit)
         except TimeoutError:
             return (
                 f"The oracle's {stage} did not end within {limit:g} s. "

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# `ray submit` for a campaign of several files: copies the current folder to the head, as
-# ~/campaigns/<its path from your home>, and runs a command there. Arguments keep their quoting.
+# `ray submit` for a campaign of several files: copies those that a command needs to the head, as
+# ~/campaigns/<this folder's path from your home>, and runs it there. Arguments keep their quoting.
 # Usage: submit.sh [--tmux] CLUSTER.yaml COMMAND...
 set -euo pipefail
 options=()
@@ -16,6 +16,6 @@ folder=campaigns/$(printf %s "${PWD#"$HOME"/}" | tr -c 'A-Za-z0-9._/-' _)
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 mkdir -p "$copy/$folder"
-python -P -m leadline.actors.belongings "$copy/$folder"
+python -P -m leadline.actors.staging "$copy/$folder" "$@"
 ray rsync-up "$cluster" "$copy/campaigns" .
 ray exec ${options[@]+"${options[@]}"} "$cluster" "cd ~/$folder && $(printf '%q ' "$@")"

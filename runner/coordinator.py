@@ -25,7 +25,10 @@ class Pool(Protocol):
         """A worker with a `number` and a `node_name`. It may be used while it `is_ready`."""
 
     def limit(self, most: int, for_now: int | None) -> None:
-        """No more workers than `most` can be used, and fewer `for_now` during a pause."""
+        """No more workers than `most` can be used, and fewer `for_now` during a pause.
+
+        If that is none, runs that are under way finish, and no retry starts.
+        """
 
     async def evaluate(self, worker: Any, point: Point) -> Evaluation | None:
         """None if the point is to be tried again, on any worker, as after a known outage."""
@@ -143,7 +146,7 @@ class Coordinator:
     def _steer(self) -> None:
         """Tell the pool how many workers have a use."""
         if self._events.error or self._ended_by:
-            return self._pool.limit(self._running, None)
+            return self._pool.limit(self._running, 0)
         busy = self._running + self._outages.inquiring
         paused = self._outages.ongoing or self._pause_reason()
         most = min(self._workers, max(busy, self._running + self._room()))

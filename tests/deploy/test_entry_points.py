@@ -45,6 +45,7 @@ PROJECT = {
     "tables/slope.txt": "3",
     "offset.txt": "10",
     ".env": "PASSWORD=hunter2",
+    "token.txt": "made-up",
 }
 
 
@@ -95,7 +96,7 @@ def test_ray_submit_joins_the_cluster_and_the_oracles_files_reach_the_worker(hos
     assert_ran_on_the_worker(hosts.head / "runs/study", 3)
     sent = hosts.run("cat /run/worker/sent")
     assert "slope.txt" in sent
-    assert not [each for each in ("taxes", "bootstrap", "auth_token", ".env") if each in sent]
+    assert not [each for each in ("taxes", "bootstrap", "token", ".env") if each in sent]
     assert not list(hosts.head.glob(".leadline-*"))
     shutil.rmtree(hosts.head / "runs")
 
@@ -118,6 +119,33 @@ def test_submit_sh_brings_the_folder_and_passes_arguments_and_failure_on(hosts):
     assert (hosts.head / "campaigns/my_study/tables/slope.txt").read_text() == "3"
     assert "limits.py" in output
     assert ".env" not in output
+    assert not (hosts.head / "campaigns/my_study/token.txt").exists()
+
+
+def test_under_uv_run_nothing_unnamed_is_sent_and_the_error_says_how_to_name_it(hosts):
+    script = """
+        import asyncio, ray
+        import leadline as ll
+
+        async def main():
+            async with ll.OraclePool(lambda name: float(open(name).read()), 1) as pool:
+                print("Uploaded:", ray.get_runtime_context().runtime_env.get("working_dir"))
+                print((await pool.submit({"name": "offset.txt"})).outputs)
+                await pool.submit({"name": "tables/slope.txt"})
+
+        asyncio.run(main())
+    """
+    project = write_project(hosts.head / "three")
+    (project / "pool.py").write_text(textwrap.dedent(script))
+    (project / ".rayignore").write_text("!offset.txt")
+    # Ray knows uv by the command line of a parent process.
+    (project / "run").write_text('"$@"; exit $?')
+    line = "RAY_AUTH_MODE=token RAY_ADDRESS=127.0.0.1:6379 exec -a uv bash run python pool.py"
+    output = hosts.run(line, project, home=hosts.head, succeeds=False)
+    assert "Uploaded: None" in output
+    assert "{'value': 10.0}" in output
+    assert "Not sent from" in output
+    assert output.rstrip().endswith("such as: !tables/slope.txt")
 
 
 def test_the_dashboard_wants_the_token(hosts):

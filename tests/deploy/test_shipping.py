@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
-from drivers import finish, start
+from drivers import finish, start, with_support
+from projects import belongings_of, write
 
 import leadline as ll
 from leadline.actors import belongings
 from leadline.actors.addresses import LAUNCHER_SHELL, check_address, launched_address
-from leadline.actors.belongings import Belongings
 from leadline.actors.shipping import Shipment
 from leadline.folders import open_default_journal
 from leadline.problem.errors import ClusterError, InputError
@@ -29,59 +29,12 @@ def home(tmp_path, monkeypatch):
     return Path.home()
 
 
-def write(folder, files):
-    folder = Path(folder).absolute()
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
-
-
-def sent_from(folder, code=""):
-    contents = Belongings([str(folder)], [], code).contents()
-    return {os.path.relpath(path, folder) for path, content in contents if content is not None}
-
-
 def shipment_of(folder):
     """That of the driver, which has to be kept, and the one that a node receives."""
-    shipment = Shipment(Belongings([str(folder)], [], ""), str(folder))
+    shipment = Shipment(
+        belongings_of(folder, "['model.py', 'run.log', 'solve.sh', 'out', 'meshes']"), str(folder)
+    )
     return shipment, pickle.loads(pickle.dumps(shipment))
-
-
-def test_secrets_environments_and_results_stay_behind():
-    wanted = ["model.py", "mesh données.key", "pkg/data/table.csv", "ignored-by-git.dat", ".rc"]
-    unwanted = [
-        *(".env", "prod.env", ".git/config", "pkg/.aws/credentials", "tls.pem", "secrets.toml"),
-        *("env/pyvenv.cfg", "env/lib.py", "conda/conda-meta/history", "pkg/__pycache__/a.pyc"),
-        *("runs/a/journal.jsonl", "runs/a/logs/1/stdout.log", "old/big.vtk", "movie.mp4"),
-    ]
-    folder = write("project", dict.fromkeys(wanted + unwanted, ""))
-    rules = {
-        "deploy_key": "-----BEGIN OPENSSH PRIVATE KEY-----\n",
-        ".gitignore": "*.dat",
-        ".rayignore": "\ufeffold/ \r\n# From Windows\r\n*.mp4\r\n!.rc\r\n",
-    }
-    write(folder, rules)
-    (folder / "pkg/loop").symlink_to(folder)
-    (folder / "broken").symlink_to("nowhere")
-    (folder / "linked").symlink_to(write("elsewhere", {"a.txt": ""}))
-    os.mkfifo(folder / "pipe")
-    assert sent_from(folder) == {*wanted, ".rayignore", "linked/a.txt"}
-
-
-def test_a_campaign_in_the_current_folder_stays_behind_lest_it_replace_the_heads():
-    folder = write("project", {"model.py": "", "logs/notes.txt": ""})
-    assert sent_from(folder) == {"model.py", "logs/notes.txt"}
-    ll.Learner(SPACE, strategy="sobol", path=folder).close()
-    assert sent_from(folder) == {"model.py"}
-
-
-def test_of_a_home_folder_only_what_the_code_names_is_sent(home):
-    named = ["my table.csv", "mesh_3.dat", "cases/a/b.txt", "deep.py"]
-    code = "import deep\nopen('my table.csv'), f'mesh_{n}.dat', 'cases/a', f'{a}.{b}', a.data"
-    write(home, dict.fromkeys([*named, "taxes.csv", "Documents/cv.pdf", "other.py", "data/a"], ""))
-    write(home, {"helper.py": f"#!/usr/bin/env python\n# Not 'taxes.csv'.\n{code}", "bin/a": ""})
-    assert sent_from(home, "import helper") == {"helper.py", *named}
 
 
 def test_a_node_works_in_the_folder_itself_or_else_in_a_copy_but_never_in_a_stale_one(tmp_path):
@@ -109,7 +62,7 @@ def test_a_node_works_in_the_folder_itself_or_else_in_a_copy_but_never_in_a_stal
 
 def test_editing_a_module_elsewhere_moves_no_worker_out_of_a_folder_that_it_sees():
     folder, source = write("project", {"a": ""}), write("source", {"model.py": "x = 1"})
-    shipment = Shipment(Belongings([str(folder), str(source)], [], ""), str(folder))
+    shipment = Shipment(belongings_of(folder, "open('model.py')", source), str(folder))
     for seconds, needed in ((60, False), (-60, True)):
         os.utime(source / "model.py", (0, time.time() + seconds))
         assert shipment.is_needed() == needed
@@ -119,11 +72,12 @@ def test_the_mark_of_a_killed_driver_is_removed_and_that_of_a_live_one_is_not():
     folder = write("project", {"a": ""})
     script = """
         import os
-        from leadline.actors.shipping import Belongings, Shipment
-        kept = Shipment(Belongings([], [], ""), "project")
+        from projects import belongings_of
+        from leadline.actors.shipping import Shipment
+        kept = Shipment(belongings_of(os.getcwd(), ""), "project")
         os._exit(0)
     """
-    finish(start(script))
+    finish(start(script, env=with_support()))
     (left,) = folder.glob(".leadline-*")
     shipments = [shipment_of(folder)[0] for _ in range(2)]
     assert not left.exists()
@@ -243,9 +197,3 @@ def test_a_head_that_does_not_answer_is_reported_at_once():
         silent.bind(("127.0.0.2", 0))
         with pytest.raises(ClusterError, match="nothing answers"):
             check_address(f"127.0.0.2:{silent.getsockname()[1]}")
-
-
-def test_an_ignore_file_that_cannot_be_read_is_not_passed_over(tmp_path):
-    (tmp_path / ".rayignore").write_text("secret.txt", encoding="utf-16")
-    with pytest.raises(InputError, match="not text in UTF-8"):
-        sent_from(tmp_path)
