@@ -5,7 +5,7 @@ import logging
 from collections import defaultdict
 
 from leadline.actors.crowding import Crowd, Run
-from leadline.actors.downtime import Downtime, is_outage
+from leadline.actors.downtime import Downtime
 from leadline.actors.fleet import Fleet
 from leadline.actors.retries import Tries, pause
 from leadline.actors.wear import Wear
@@ -47,7 +47,7 @@ class Attempts:
             if attempt is None:
                 return tries.note(None, self._retries)
             evaluation = attempt.evaluation
-            if is_outage(evaluation):
+            if evaluation.cause == "outage":
                 rest = self._rest_in_outage(worker, evaluation)
                 return True
             self._downtime.note_result(evaluation, worker.node_name)

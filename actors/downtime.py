@@ -1,8 +1,6 @@
 """Waiting out the faults that are known to be a machine's, such as a full disk."""
 
-import errno
 import logging
-import re
 import statistics
 import time
 from collections import deque
@@ -16,12 +14,6 @@ log = logging.getLogger("leadline")
 # The default wait for the end of an outage: so many typical evaluations, within these limits.
 PATIENCE_EVALUATIONS = 100
 LEAST_PATIENCE_SECONDS, MOST_PATIENCE_SECONDS = 60, 86_400
-FULL_DISK = re.compile(rf"\[Errno ({errno.ENOSPC}|{errno.EDQUOT})\]")
-
-
-def is_outage(evaluation: Evaluation) -> bool:
-    raised = evaluation.cause == "raised"
-    return evaluation.cause == "outage" or bool(raised and FULL_DISK.search(evaluation.last_words))
 
 
 def default_patience(run_seconds: Iterable[float]) -> float:

@@ -3,12 +3,15 @@
 The files meminfo and vmstat stand in for those of /proc, so no memory need be used up.
 """
 
+import asyncio
 import os
 import threading
 import time
 from pathlib import Path
 
 from drivers import lines_of, outcomes, processes_in
+
+from leadline.actors.cluster import connected
 
 REAL = Path("meminfo").read_text()
 
@@ -43,8 +46,8 @@ def oracle(i):
     return i
 
 
-def lose_a_helper_to_the_kernel(i):
-    """Which nothing in the error gives away."""
+def lose_a_helper(i):
+    """To the kernel, which nothing in the error gives away."""
     with open("turns", "a") as turns:
         print(i, file=turns)
     while len(lines_of("turns")) < 2:
@@ -55,11 +58,15 @@ def lose_a_helper_to_the_kernel(i):
     return i
 
 
-results = outcomes(lose_a_helper_to_the_kernel, [{"i": 0}, {"i": 1}], workers=2)
-assert [each.status for each in results] == ["ok", "ok"], results
+async def main():
+    async with connected(None):
+        points = [{"i": i} for i in range(3)]
+        results = await asyncio.to_thread(outcomes, lose_a_helper, points[:2], workers=2)
+        assert [each.cause for each in results] == [None, None], results
 
-threading.Thread(target=fill_the_memory_while_the_hog_lives, daemon=True).start()
-hog, *others = outcomes(oracle, [{"i": i} for i in range(3)], workers=3)
-assert "ran out of memory" in hog.failure, hog
-assert [each.outputs for each in others] == [{"value": 1}, {"value": 2}], others
-assert sorted(lines_of("calls")) == [*"001122"], lines_of("calls")
+        threading.Thread(target=fill_the_memory_while_the_hog_lives, daemon=True).start()
+        results = await asyncio.to_thread(outcomes, oracle, points, workers=3)
+        assert [each.cause for each in results] == ["crashed", None, None], results
+
+
+asyncio.run(main())

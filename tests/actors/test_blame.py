@@ -1,7 +1,6 @@
 """Failures that are not the input's: a neighbour's memory, a worn-out worker, a full disk."""
 
 import asyncio
-import errno
 import math
 import os
 import resource
@@ -186,50 +185,44 @@ def test_a_failing_region_costs_one_fresh_worker():
 
 
 class OnFullDisk(ll.Command):
-    """The disk is full in the calls of these numbers."""
-
-    def __init__(self, calls):
+    def __init__(self, is_full):
         super().__init__("echo {{x}}")
-        self.calls = calls
+        self.is_full = is_full
 
     def attempt(self, point, timeout=None):
-        if noted("calls") in self.calls:
+        if self.is_full():
             return Attempt(Evaluation(point, cause="outage", failure="The disk /scratch is full."))
         return super().attempt(point, timeout)
 
 
 @pytest.mark.usefixtures("shared_ray", "local_planning")
 def test_a_known_outage_is_never_recorded_and_costs_no_budget(caplog):
-    ll.Campaign({"x": (0, 1)}, OnFullDisk({1, 2, 3, 6}), budget=6, workers=2, **SOBOL).run()
+    oracle = OnFullDisk(lambda: noted("calls") in (1, 2, 6))
+    ll.Campaign({"x": (0, 1)}, oracle, budget=6, workers=1, **SOBOL).run()
     history = read_history(Path("run"))
-    assert (len(history.evaluations), history.failures, len(lines_of("calls"))) == (6, 0, 10)
+    assert (len(history.evaluations), history.failures, len(lines_of("calls"))) == (6, 0, 9)
     assert "/scratch" not in Path("run/journal.jsonl").read_text()
     assert "/scratch is full" in caplog.text
 
 
 @pytest.mark.usefixtures("shared_ray")
 def test_a_full_disk_that_stays_full_is_an_error_and_no_result():
-    def oracle(x):
-        noted("calls")
-        Path("/dev/full").write_text("result")
-
-    with pytest.raises(ll.OracleError, match=r"(?s)max_outage.*No space left"):
-        outcomes(oracle, [{"x": 1}], workers=1, max_outage=1)
+    with pytest.raises(ll.OracleError, match=r"(?s)max_outage.*/scratch is full"):
+        outcomes(OnFullDisk(lambda: noted("calls")), [{"x": 1}], workers=1, max_outage=1)
     assert len(lines_of("calls")) <= 4
 
 
 @pytest.mark.usefixtures("shared_ray")
 def test_an_outage_of_one_worker_outlasts_the_patience_while_another_works():
-    def oracle(x):
+    def is_full():
         if noted("pids", os.getpid()) and lines_of("pids")[0] == str(os.getpid()):
-            noted("spoiled")
-            raise OSError(errno.ENOSPC, "No space left on device")
+            return noted("spoiled")
         while len(lines_of("spoiled")) < 3:
             time.sleep(0.02)
-        return x
+        return False
 
     async def main():
-        async with ll.OraclePool(oracle, 2, max_outage=0.3) as pool:
+        async with ll.OraclePool(OnFullDisk(is_full), 2, max_outage=0.3) as pool:
             for worker in [await pool.acquire(), await pool.acquire()]:
                 pool.fleet.take_back(worker)
             return await asyncio.gather(pool.submit({"x": 1}), pool.submit({"x": 2}))
