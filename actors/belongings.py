@@ -53,9 +53,7 @@ class Belongings:
                 break
             for script in scripts:
                 mentions.add_script(script)
-        # The code has to work out which of its files it wants, if it names none.
-        parents = {parent for path in self.found for parent in Path(path).parents}
-        for folder in sorted(self._named_folders - parents):
+        for folder in sorted(self._named_folders):
             self._add_contents(folder)
 
     @property
@@ -147,8 +145,9 @@ class Belongings:
         words = {k for text in names | forms if " " in text for k in re.findall(r"[\w./*-]+", text)}
         patterns = {each for each in mentions.texts if "*" in each and re.search(r"\w\w", each)}
         forms = {each for each in forms | words if "*" in each}
-        # f"{case}.json" says too little, unless its folder is named, or the case is.
+        # f"{case}.json" says too little, unless the case is named too.
         vague = {k for k in forms if not re.search(r"[^\W_]{2}", os.path.splitext(k)[0])}
+        patterns |= forms - vague
         words |= {k.replace("*", name) for k in vague if k.startswith("*.") for name in names}
         new = starts
         while new:
@@ -158,13 +157,7 @@ class Belongings:
             for path in self._paths(map(os.path.dirname, names | forms), new):
                 if path.is_dir():
                     self._add(path)  # Empty, for the code to write in.
-            inner = new & self._named_folders
-            guesses = [
-                *self._paths(words, new),
-                *self._matches(patterns | (forms - vague), new),
-                *self._matches((k for k in vague if re.fullmatch(r"\*\.\w+", k)), inner),
-            ]
-            for path in guesses:
+            for path in [*self._paths(words, new), *self._matches(patterns, new)]:
                 if path.is_file():
                     self._add_unless_private(path)
             visited = {each.resolve() for each in starts}  # A link may lead back.
