@@ -14,6 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from leadline.actors.capacity import Cluster
 from leadline.actors.confinement import confine
+from leadline.actors.crowding import OUT_OF_MEMORY, oom_kills
 from leadline.actors.parcel import Parcel
 from leadline.actors.sharing import Claim
 from leadline.problem.errors import ClusterError, LeadlineError, OracleError
@@ -32,14 +33,16 @@ TRUSTED_SECONDS = 0.5
 COMMAND_GRACE_SECONDS = 30
 # A short timeout is meant for short runs, which a far longer set-up may serve.
 LEAST_SET_UP_SECONDS = 60
+# Imports take minutes when many workers read large libraries from one network disk.
+LEAST_IMPORT_SECONDS = 300
 # A machine that shuts down ends its programs a moment before it ends its node.
 SHUTDOWN_SECONDS = 2
 NODE_ANSWER_SECONDS = 120
 
 
 class OracleActor:
-    def whereabouts(self) -> tuple[str, str]:
-        return ray.get_runtime_context().get_node_id(), socket.gethostname()
+    def whereabouts(self) -> tuple[str, str, int]:
+        return ray.get_runtime_context().get_node_id(), socket.gethostname(), oom_kills()
 
     def load(self, parcel: Parcel[Oracle], resources: Resources) -> str | None:
         """Fetch the oracle, and import what it needs. Returns why that failed, if it did."""
@@ -51,6 +54,9 @@ class OracleActor:
             return _describe_failed_start(error)
         return None
 
+    def works_in_copy(self) -> bool:
+        return self._parcel.is_copy
+
     def set_up(self) -> str | bool:
         """Returns why that failed, or else whether the oracle needs closing."""
         try:
@@ -59,16 +65,16 @@ class OracleActor:
             return _describe_failed_start(error)
         return self._session.needs_closing
 
-    def attempt(self, point: Point, timeout: float | None) -> Attempt:
+    def attempt(self, point: Point, timeout: float | None) -> tuple[Attempt, int]:
         attempt = self._session.attempt(self._parcel.moved(point), timeout)
-        return replace(attempt, evaluation=replace(attempt.evaluation, point=point))
+        return replace(attempt, evaluation=replace(attempt.evaluation, point=point)), oom_kills()
 
     def close(self) -> None:
         self._session.close()
 
 
 _REMOTE_ORACLE: Any = ray.remote(OracleActor)
-_REMOTE_PING: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
+_REMOTE_OOM_KILLS: Any = ray.remote(num_cpus=0, max_retries=0)(oom_kills)
 
 
 @dataclass(frozen=True)
@@ -77,13 +83,16 @@ class Charter:
 
     Attributes:
         parcel: Ray's reference to the oracle's `Parcel`, which each node fetches once.
-        keeps_time: Whether the oracle ends itself at the timeout.
+        original: That parcel itself, which knows what was not sent.
+        is_program: Whether the oracle is a `Command`, which ends itself at the timeout, and leaves
+            no state in its worker.
     """
 
     cluster: Cluster
     parcel: Any
     timeout: float | None
-    keeps_time: bool
+    is_program: bool
+    original: Parcel[Oracle] | None = None
 
 
 class Worker:
@@ -95,6 +104,8 @@ class Worker:
         node: Ray's name for the node of its actor, once there is one.
         node_name: The same for people, which stays when the actor has gone.
         failed_starts: How often `start` has failed, as counted by its caller.
+        is_used: Whether an earlier attempt may have left state in its process.
+        lacked_memory: Whether its last attempt failed, and the node's memory may be why.
     """
 
     def __init__(self, charter: Charter, resources: Resources, team: str) -> None:
@@ -104,7 +115,9 @@ class Worker:
         self._needs_closing = self.is_ready = self.is_busy = False
         self.node: str | None = None
         self.node_name = ""
-        self.failed_starts = 0
+        self.failed_starts = self.failures_in_a_row = self._oom_kills = 0
+        self.is_used = self.lacked_memory = False
+        self._copy_of: Parcel[Oracle] | None = None  # If it does not see the driver's folder.
 
     @property
     def is_loading(self) -> bool:
@@ -125,17 +138,18 @@ class Worker:
                 name=claim.actor_name(), **options
             ).remote()
             try:
-                self.node, host = await actor.whereabouts.remote()
-                answer = await actor.load.remote(self._charter.parcel, self.resources)
-                answer = answer or await self._set_up()
+                self.node, host, self._oom_kills = await actor.whereabouts.remote()
+                answer = await self._prepare(actor)
             except RayError as error:
                 node = self.node
                 self.stop()
-                if node and await _is_gone(node):
+                if node and await _ask_oom_kills(node) is None:
                     continue
                 raise ClusterError(f"A worker died while it was setting up: {error}") from None
             if isinstance(answer, str):
                 self.stop()
+                if self._copy_of:
+                    self._copy_of.refuse_if_unsent(answer, host)
                 raise OracleError(answer)
             self.node_name = f"{host}/{self.node[:6]}"
             self._needs_closing, self.is_ready, self._heard_at = answer, True, time.monotonic()
@@ -144,7 +158,7 @@ class Worker:
         """Whether the actor lives, as far as is known without asking, unless `doubted`."""
         if self.is_ready and (doubted or time.monotonic() > self._heard_at + TRUSTED_SECONDS):
             try:
-                await self._actor.whereabouts.remote()
+                *_, self._oom_kills = await self._actor.whereabouts.remote()
             except RayError:
                 self.stop()
         return self.is_ready
@@ -159,9 +173,10 @@ class Worker:
             seconds = time.time() - started_at
             return Attempt(Evaluation(point, {}, cause, failure, started_at, seconds))
 
+        kills: int | None = None
         try:
-            limit = timeout and timeout + self._charter.keeps_time * COMMAND_GRACE_SECONDS
-            attempt = await self._in_time(self._actor.attempt.remote(point, timeout), limit)
+            limit = timeout and timeout + self._charter.is_program * COMMAND_GRACE_SECONDS
+            attempt, kills = await self._in_time(self._actor.attempt.remote(point, timeout), limit)
         except RayError as error:
             preempted = getattr(error, "preempted", False)
             if not self.is_ready or preempted or isinstance(error, ActorUnavailableError):
@@ -174,9 +189,14 @@ class Worker:
             self.stop()
             raise
         self._heard_at = time.monotonic()
-        if attempt.evaluation.cause in ("crashed", "timeout") and await _is_gone(node):
+        if kills is None or attempt.evaluation.cause in ("crashed", "timeout"):
+            kills = await _ask_oom_kills(node)
+        if kills is None:
             self.stop()
             return None
+        self._note(attempt.evaluation, kills)
+        if self._copy_of and not attempt.evaluation.outputs:
+            self._copy_of.refuse_if_unsent(attempt.evaluation.failure or "", self.node_name)
         return attempt
 
     def retire(self, seconds: float) -> Coroutine[None, None, None]:
@@ -191,14 +211,28 @@ class Worker:
             ray.kill(self._actor)
         self._actor, self.node, self.is_ready = None, None, False
 
-    async def _set_up(self) -> str | bool:
-        timeout = self._charter.timeout
-        limit = timeout and max(timeout, LEAST_SET_UP_SECONDS)
+    def _note(self, evaluation: Evaluation, kills: int) -> None:
+        self.is_used = not self._charter.is_program
+        self.failures_in_a_row = 0 if evaluation.outputs else self.failures_in_a_row + 1
+        self.lacked_memory = not evaluation.outputs and (
+            kills > self._oom_kills or bool(OUT_OF_MEMORY.search(evaluation.failure or ""))
+        )
+        self._oom_kills = kills
+
+    async def _prepare(self, actor: Any) -> str | bool:
+        """As `OracleActor.set_up`, after loading the oracle."""
+        charter, timeout = self._charter, self._charter.timeout
         try:
-            return await self._in_time(self._actor.set_up.remote(), limit)
+            stage, limit = "import", timeout and max(timeout, LEAST_IMPORT_SECONDS)
+            failure = await self._in_time(actor.load.remote(charter.parcel, self.resources), limit)
+            self._copy_of = charter.original if await actor.works_in_copy.remote() else None
+            if self._copy_of:
+                self._copy_of.tell_what_stayed()
+            stage, limit = "set-up", timeout and max(timeout, LEAST_SET_UP_SECONDS)
+            return failure or await self._in_time(actor.set_up.remote(), limit)
         except TimeoutError:
             return (
-                f"The oracle's set-up did not end within {limit:g} s. "
+                f"The oracle's {stage} did not end within {limit:g} s. "
                 "If it needs longer, raise timeout, which covers it too."
             )
 
@@ -226,20 +260,19 @@ class Worker:
             return await call
 
 
-async def _is_gone(node: str) -> bool:
-    """Ask the node itself, since Ray lists a lost one as alive for up to half a minute."""
+async def _ask_oom_kills(node: str) -> int | None:
+    """None if the node is gone. Ray itself lists a lost one as alive for up to half a minute."""
     if node == ray.get_runtime_context().get_node_id():
-        return False
+        return oom_kills()
+    there = NodeAffinitySchedulingStrategy(node, soft=False)
     await asyncio.sleep(SHUTDOWN_SECONDS)
     if not ray.is_initialized():  # The pool has closed, and a call would start another Ray.
-        return True
-    there = NodeAffinitySchedulingStrategy(node, soft=False)
+        return None
     try:
         async with asyncio.timeout(NODE_ANSWER_SECONDS):
-            await _REMOTE_PING.options(scheduling_strategy=there).remote()
+            return int(await _REMOTE_OOM_KILLS.options(scheduling_strategy=there).remote())
     except (RayError, TimeoutError):
-        return True
-    return False
+        return None
 
 
 def _describe_failed_start(error: BaseException) -> str:
@@ -250,7 +283,7 @@ def _describe_failed_start(error: BaseException) -> str:
 
 def _describe_death(error: RayError) -> str:
     # Not Ray's own words, which blame the memory for every death.
-    if isinstance(error, OutOfMemoryError):
+    if isinstance(error, OutOfMemoryError) or "node running low on memory" in str(error):
         return "The node ran out of memory on this input. State its needs in resources."
     if isinstance(error, RayTaskError):
         return f"The oracle ended its worker on this input, with {error.cause!r}."
