@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import secrets
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,8 @@ ENVIRONMENT = {
 }
 # Read by this process, when Ray was imported.
 CONSTANTS = {"ENABLE_RAY_CLUSTER": False, "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}
+# Ray opens its folder to all users, so that lies within a private one.
+RAYS_FOLDER = "r"
 # A socket's path may have 107 bytes, of which Ray needs about 70.
 MAX_TEMPORARY_PATH = 22
 # Ray starts one process per CPU in advance. Embedded actors reserve none, so more is no use.
@@ -64,6 +67,7 @@ def embedded_ray(cores: int) -> Iterator[None]:
 def _start(cores: int, folder: str) -> None:
     with (
         _environment(ENVIRONMENT),
+        _hang_up_blocked(),
         # The API server asks the clouds' metadata addresses whatever the settings say.
         mock.patch.object(Node, "start_api_server"),
         mock.patch.object(Node, "start_monitor"),  # There is nothing to scale.
@@ -76,13 +80,25 @@ def _start(cores: int, folder: str) -> None:
             include_dashboard=False,
             logging_level=logging.ERROR,
             _node_ip_address="127.0.0.1",
-            _temp_dir=folder,
+            _temp_dir=os.path.join(folder, RAYS_FOLDER),
         )
 
 
 def _print_unless_needless(message: dict[str, Any], ignore_prefix: bool) -> None:
     if not (message.get("pid") == "raylet" and NEEDLESS_WARNING in "".join(message["lines"])):
-        print_to_stdstream(message, ignore_prefix)
+        # An error from a closed stream would end the thread that also prints to the other.
+        with contextlib.suppress(OSError):
+            print_to_stdstream(message, ignore_prefix)
+
+
+@contextlib.contextmanager
+def _hang_up_blocked() -> Iterator[None]:
+    """Ray's processes inherit this, so a closing terminal leaves their fate to the driver."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _token_in(folder: str) -> contextlib.AbstractContextManager[None]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import re
 import shutil
 from pathlib import Path
@@ -42,7 +43,7 @@ def lasting(folder: Path) -> Path:
 def _take_over(uploaded: Path, kept: Path) -> None:
     """Carry on from a journal that came with the job, unless the cluster has one already."""
     try:
-        if not kept.exists():
+        if not os.path.lexists(kept):
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(uploaded, kept)
         elif not kept.read_bytes().startswith(uploaded.read_bytes()):

@@ -3,7 +3,7 @@
 import itertools
 
 from leadline.entries import Cancel, Run, Stop, StopReason, Void
-from leadline.importing import import_data
+from leadline.importing import import_data, most_evaluations
 from leadline.journal import Journal
 from leadline.problem.errors import JournalError
 from leadline.problem.oracle import Oracle, declared_outputs
@@ -92,4 +92,5 @@ class Bookkeeper:
         if not (history.stop and history.run and run.asks_the_same_as(history.run)):
             return False
         spent = history.stop.reason == "budget" and run.budget == history.run.budget
+        spent &= len(history.evaluations) >= most_evaluations(self._settings, history)
         return history.reached or history.stop.reason == history.short_ending or spent

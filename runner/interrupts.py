@@ -1,14 +1,18 @@
-"""Ctrl-C and SIGTERM: campaigns wind down first, and the signal then takes its usual course."""
+"""Ctrl-C and SIGTERM: campaigns wind down first, and the signal then takes its usual course.
+
+SIGHUP only says that the terminal has closed, which is no reason to give up a simulation.
+"""
 
 import asyncio
 import contextlib
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from types import FrameType
 from typing import Any
+
+from leadline.streams import silence_closed_streams
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -61,15 +65,20 @@ def deferred_signals(interrupt: Interrupt) -> Iterator[None]:
     if not _HANDLER.interrupts:
         taken = [each for each in SIGNALS if signal.getsignal(each) not in (signal.SIG_IGN, None)]
         _HANDLER.previous = {each: signal.signal(each, _HANDLER) for each in taken}
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            # Ignored and not handled, as by nohup, since only that passes on to child processes.
+            _HANDLER.previous[signal.SIGHUP] = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     _HANDLER.interrupts.append(interrupt)
     try:
         yield
     finally:
         _HANDLER.interrupts.remove(interrupt)
         if not _HANDLER.interrupts:
+            silence_closed_streams()
             for number, previous in _HANDLER.previous.items():
                 signal.signal(number, previous)
             received, _HANDLER.received = _HANDLER.received, None
             if received is not None:
-                sys.stdout.flush()
+                with contextlib.suppress(OSError):
+                    print(end="", flush=True)
                 signal.raise_signal(received)

@@ -1,28 +1,22 @@
 """The journal: append-only JSON Lines with one writer, and a campaign's only durable state."""
 
 import contextlib
-import json
-import logging
-import os
-import zlib
+import errno
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
-
-from leadline.entries import FORMAT, RECORD_TYPES, Header, Record
+from leadline.entries import FORMAT, Header, Record
 from leadline.history import History
+from leadline.journal_file import JournalFile, read_journal
+from leadline.journal_lines import encode
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.job_folders import JOURNAL_NAME, LOCK_NAME
+from leadline.problem.job_folders import JOURNAL_NAME
 from leadline.problem.space import Space
+from leadline.replay import replay
 
-log = logging.getLogger("leadline")
-
-_ADAPTERS: dict[str, TypeAdapter[Record]] = {k: TypeAdapter(v) for k, v in RECORD_TYPES.items()}
-_NAMES = {kind: name for name, kind in RECORD_TYPES.items()}
-_CHECKSUM = b',"crc":'
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_FAULTS = (errno.EIO, errno.ESTALE, errno.ENOTCONN)
 
 
 class Journal:
@@ -33,35 +27,43 @@ class Journal:
 
     def __init__(self, folder: Path | None, space: Space) -> None:
         header = Header(FORMAT, space.describe())
-        self.folder, self.history = folder, History(header)
+        self.history = History(header)
         self._unwritten: list[Record] = [header]
-        self._length = 0
-        self._held = contextlib.ExitStack()
-        self._file = None
+        self._seq = 0
+        self._file: JournalFile | None = None
         if folder is None:
             return
-        with contextlib.ExitStack() as held, _explaining(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(_lock(folder))
-            path = folder / JOURNAL_NAME
-            history, self._length = _replay(path) if path.exists() else (None, 0)
-            if history:
-                check_same_inputs(history.space, space, folder)
-                self.history, self._unwritten = history, []
-            path.touch()
-            self._file = held.enter_context(path.open("r+b", buffering=0))
-            _sync_folder(folder)
-            self._held = held.pop_all()
+        with contextlib.ExitStack() as on_error, _explaining(folder):
+            self._file = on_error.enter_context(contextlib.closing(JournalFile(folder)))
+            found = replay(bytes(self._file.content), folder / JOURNAL_NAME)
+            self._file.cut(found.length)
+            if found.history:
+                check_same_inputs(found.history.space, space, folder)
+                self.history, self._seq, self._unwritten = found.history, found.seq, []
+            on_error.pop_all()
+
+    @property
+    def folder(self) -> Path | None:
+        """The one given, unless another campaign has taken that over."""
+        return self._file.folder if self._file else None
 
     def append(self, *records: Record) -> None:
         """Put records on disk, then into `history`. If that fails, the next call tries again."""
         self._unwritten += records
-        if self.folder and self._unwritten:
-            with _explaining(self.folder):
-                self._write(b"".join(map(_encode, self._unwritten)))
+        if self._file and self._unwritten:
+            numbered = enumerate(self._unwritten, self._seq + 1)
+            with _explaining(self._file.folder):
+                self._file.append(b"".join(encode(record, seq) for seq, record in numbered))
+            self._seq += len(self._unwritten)
         for record in self._unwritten:
             self.history.apply(record)
         self._unwritten = []
+
+    def keep_whole(self) -> None:
+        """Put the file and the lock back if anything has happened to them, as `append` does."""
+        if self._file:
+            with _explaining(self._file.folder):
+                self._file.keep_whole()
 
     def discard_unwritten(self) -> list[Evaluation]:
         """Give up on the records that could not be written, and return the results among them."""
@@ -70,81 +72,18 @@ class Journal:
         return lost
 
     def close(self) -> None:
-        self._file = None
-        self._held.close()
-
-    def __del__(self) -> None:
-        self.close()
-
-    def _write(self, data: bytes) -> None:
-        if self._file is None:
-            raise JournalError(f"The journal in {self.folder} is closed. Open the folder again.")
-        if self._file.seek(0, os.SEEK_END) != self._length:
-            self._file.truncate(self._length)  # A torn line.
-        if self._length and os.pread(self._file.fileno(), 1, self._length - 1) != b"\n":
-            data = b"\n" + data
-        self._file.seek(self._length)
-        rest = memoryview(data)
-        while rest:
-            rest = rest[self._file.write(rest) :]
-        os.fsync(self._file.fileno())
-        self._length += len(data)
+        if self._file:
+            with _explaining(self._file.folder):
+                self._file.close()
 
 
 def read_history(folder: Path) -> History:
     """Read a journal as it stands, without a lock, whether or not it is being written."""
-    path = folder / JOURNAL_NAME
     with _explaining(folder):
-        history = _replay(path)[0] if path.is_file() else None
+        history = replay(read_journal(folder), folder / JOURNAL_NAME).history
     if history is None:
         raise JournalError(f"{folder} holds no campaign. Give the folder that has {JOURNAL_NAME}.")
     return history
-
-
-def _replay(path: Path) -> tuple[History | None, int]:
-    """The state, and the number of bytes up to a torn last line."""
-    history, length = None, 0
-    lines = path.read_bytes().splitlines(keepends=True)
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                record = _decode(line, path)
-                if history is not None:
-                    history.apply(record)
-                elif isinstance(record, Header):
-                    history = History(record)
-                else:
-                    raise ValueError("the header is missing")
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            unfinished = isinstance(error, json.JSONDecodeError) or not line.endswith(b"\n")
-            ours = history is not None or b'{"type":"header"'.startswith(line[:16])
-            if number == len(lines) and unfinished and ours:
-                log.debug("Dropped the torn last line of %s.", path)
-                break
-            raise JournalError(
-                f"{path} is damaged at line {number} ({error}). Nothing was changed. "
-                "Restore the file from a backup, or delete that line to do without it."
-            ) from None
-        length += len(line)
-    if history and history.snapshot and history.snapshot.count > len(history.evaluations):
-        history.snapshot = None  # Results were deleted by hand.
-    return history, length
-
-
-def _encode(record: Record) -> bytes:
-    name = _NAMES[type(record)]
-    fields = {"type": name} | _ADAPTERS[name].dump_python(record)
-    body = json.dumps(fields, separators=(",", ":")).encode()[:-1]
-    return b'%s%s"%08x"}\n' % (body, _CHECKSUM, zlib.crc32(body))
-
-
-def _decode(line: bytes, path: Path) -> Record:
-    fields = json.loads(line)
-    if fields.get("type") == "header" and fields["format"] > FORMAT:
-        raise JournalError(f"{path} was written by a newer Leadline. Upgrade to open it.")
-    if fields.get("crc") != f"{zlib.crc32(line.rpartition(_CHECKSUM)[0]):08x}":
-        raise ValueError("its checksum does not match")
-    return _ADAPTERS[fields["type"]].validate_python(fields)
 
 
 def check_same_inputs(before: Space, now: Space, folder: Path) -> None:
@@ -163,36 +102,16 @@ def check_same_inputs(before: Space, now: Space, folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def _lock(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / LOCK_NAME, thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise JournalError(
-            f"{folder} is in use by another campaign or Learner that is still running. "
-            "Wait for it, stop or close it, or give another path."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextlib.contextmanager
 def _explaining(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        remedy = "Correct the path or its permissions"
+        if error.errno in NO_ROOM:
+            remedy = "Make room on its disk"
+        elif error.errno in DISK_FAULTS:
+            remedy = "See that its disk or server works"
         raise JournalError(
             f"Cannot use the campaign folder {folder}: {error.strerror or error}. "
-            "Make room on its disk, or correct the path or its permissions; then run again."
+            f"{remedy}; then run again."
         ) from error
-
-
-def _sync_folder(folder: Path) -> None:
-    """A new file's name is only durable once its folder is."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

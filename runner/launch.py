@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -20,6 +21,7 @@ from leadline.importing import most_evaluations
 from leadline.interrupts import Interrupt
 from leadline.journal import Journal
 from leadline.outages import Outages
+from leadline.problem.destinations import unused_path
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.oracle import Oracle
@@ -29,11 +31,16 @@ from leadline.progress import Progress
 from leadline.recording import past_of
 from leadline.screening import refuse_if_all_failed
 from leadline.strategies.settings import Settings
+from leadline.streams import silence_closed_streams
+
+log = logging.getLogger("leadline")
 
 # With more of the budget in flight at once, too few points would be chosen from results.
 LEAST_ROUNDS = 8
 LOGS_NAME = "logs"
 ROSTER_SECONDS = 0.5
+# Less than another driver needs to start, and to find the folder unlocked.
+WATCH_SECONDS = 0.5
 SETTINGS_CODE = "The constraint or the strategy, or the surrogate,"
 
 
@@ -63,7 +70,7 @@ class Options:
             resources=groups or list(self.groups),
             timeout=self.timeout,
             retries=self.retries,
-            logs=folder / LOGS_NAME,
+            logs=_logs_in(folder),
             address=self.address,
         )
         pool.fleet.set_aside = None if places else self.surrogate_resources
@@ -130,6 +137,7 @@ class Launch:
         work = asyncio.create_task(self._coordinate(interrupt, announce))
         abort = asyncio.create_task(interrupt.abort())
         abort.add_done_callback(lambda _: work.cancel())
+        watch = asyncio.create_task(self._watch_surroundings())
         try:
             async with self._progress.updating():
                 reason = await work
@@ -146,6 +154,7 @@ class Launch:
             self._books.stop(reason)
         finally:
             abort.cancel()
+            watch.cancel()
 
     async def _coordinate(
         self, interrupt: Interrupt, announce: Callable[[Evaluation], None]
@@ -181,6 +190,14 @@ class Launch:
             )
             return await coordinator.run(self._drain_requested(interrupt))
 
+    async def _watch_surroundings(self) -> None:
+        """The next record may be hours away. A lasting fault is left for that one to report."""
+        while True:
+            silence_closed_streams()
+            with contextlib.suppress(JournalError):
+                self._journal.keep_whole()
+            await asyncio.sleep(WATCH_SECONDS)
+
     async def _keep_roster(self, pool: OraclePool) -> None:
         """For `leadline status`. A full disk is left for the coordinator to report."""
         with contextlib.suppress(JournalError):
@@ -193,6 +210,18 @@ class Launch:
         await interrupt.drain()
         if running := len(self._history.activity.running):
             self._progress.say(f"Waiting for {running} running evaluations. Ctrl-C gives them up.")
+
+
+def _logs_in(folder: Path) -> Path | None:
+    """Never a link, which in a folder from elsewhere may lead anywhere."""
+    logs = folder / LOGS_NAME
+    if logs.is_symlink():
+        try:
+            aside = logs.rename(unused_path(logs, "-link-"))
+        except OSError:  # Nothing can be written to this folder, and only a check gets so far.
+            return None
+        log.warning("%s was a link, and is now %s. New logs stay in the folder.", logs, aside)
+    return logs
 
 
 async def _unless_ended(

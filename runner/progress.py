@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from leadline.history import History
+from leadline.streams import unfailing_stderr
 from leadline.summary import describe_count, describe_duration, describe_standing
 
 log = logging.getLogger("leadline")
@@ -26,7 +27,7 @@ class Progress:
 
     def __init__(self, history: History, max_time: float | None, shown: bool) -> None:
         self._history, self._shown = history, shown
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = Console(file=unfailing_stderr(), markup=False, highlight=False, emoji=False)
         self._deadline = time.monotonic() + (max_time or math.inf)
         self._first_dispatch: tuple[float, int] | None = None
 

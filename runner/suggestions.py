@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -62,8 +63,11 @@ def _saved(content: bytes, folder: Path) -> Path:
     """Never over an earlier table, which the user may have filled in."""
     paths = (folder / f"suggested-{number}.csv" for number in itertools.count(1))
     try:
-        path = next(each for each in paths if not each.exists() or each.read_bytes() == content)
-        path.write_bytes(content)
+        while os.path.lexists(path := next(paths)):
+            if not path.is_symlink() and path.is_file() and path.read_bytes() == content:
+                return path
+        with path.open("xb") as file:
+            file.write(content)
     except OSError as error:
         raise JournalError(f"Cannot write the suggestions to {folder}: {error.strerror}.") from None
     return path

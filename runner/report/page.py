@@ -62,10 +62,11 @@ def _target(folder: Path | None, given: str | Path | None) -> Path:
     if given is None and folder is None:
         raise InputError("This result has no folder. Give a path, such as 'report.html'.")
     path = as_path(folder if given is None else given, "an HTML file").absolute()
-    if path.is_dir():
+    is_page = path.suffix.lower() in (".html", ".htm")
+    if path.is_dir() and not (given and is_page and path.is_symlink()):
         return path / DEFAULT_NAME
     # Which also keeps a slip from overwriting a journal or a table.
-    if path.suffix.lower() not in (".html", ".htm"):
+    if not is_page:
         raise InputError(f"A report is an HTML file, so end its name in .html, unlike {path.name}.")
     return path
 

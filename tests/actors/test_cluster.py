@@ -59,7 +59,9 @@ def test_two_embedded_rays_are_silent_independent_and_gone_afterwards(tmp_path):
     assert addresses
     assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     words = [word for each in family for word in each.cmdline()]
-    folder = next(word for word in words if word.startswith("--temp_dir=")).partition("=")[2]
+    rays = next(word for word in words if word.startswith("--temp_dir=")).partition("=")[2]
+    folder = Path(rays).parent
+    assert (folder.name[:2], folder.stat().st_mode & 0o777) == ("ll", 0o700)
     assert Path(folder, "auth_token").stat().st_mode & 0o77 == 0
 
     Path("one.go").touch()

@@ -35,3 +35,8 @@ def test_a_goal_reached_under_one_constraint_is_judged_again_under_another():
 def test_a_point_in_flight_is_not_run_again_where_a_new_constraint_forbids_it():
     records = [Run.of(settings(None)), Dispatch({"x": 0.9}), Dispatch({"x": 0.2})]
     assert resumed(records, settings(lambda x: x < 0.5)).pending == [{"x": 0.2}]
+
+
+def test_a_budget_is_not_taken_for_spent_once_results_are_gone():
+    records = [Run.of(settings(None)), Dispatch({"x": 0.9}), Stop("budget", "Budget spent.")]
+    assert resumed(records, settings(None)).stop is None

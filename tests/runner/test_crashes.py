@@ -1,12 +1,17 @@
-"""Drivers that are killed, interrupted or run out of disk. Each has an embedded Ray of its own."""
+"""Drivers that are killed, interrupted, or lose their disk or terminal. Each has its own Ray."""
 
+import contextlib
 import os
+import pty
 import resource
+import shutil
 import signal
+import subprocess
 import textwrap
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 from drivers import (
     family_of,
@@ -35,6 +40,7 @@ DRIVER = """
             subprocess.Popen(["./wrapper.sh", "pids"])
             ll.Command([os.path.abspath("wrapper.sh"), os.path.abspath("pids")])()
         time.sleep(0.05)
+        print("solving", flush=True)
         while os.path.exists("hold"):
             time.sleep(0.02)
         return x * y
@@ -45,7 +51,10 @@ DRIVER = """
 
     if sys.argv[0] == "driver.py":
         sys.tracebacklimit = 0
+        if os.isatty(2):
+            os.close(os.open(os.ttyname(2), os.O_RDWR))  # Which makes it the controlling terminal.
         run(sys.argv[1])
+        print("finished")
 """
 
 
@@ -64,12 +73,12 @@ def finish_here(strategy):
     names["run"](strategy)
 
 
-def start_and_hold():
+def start_and_hold(**options):
     """A driver with at least some new results, and three evaluations that will not finish."""
     Path("hold").unlink(missing_ok=True)
     before = len(lines_of("calls"))
     Path("driver.py.log").write_text("")
-    driver = start(DRIVER, "sobol")
+    driver = start(DRIVER, "sobol", **options)
     wait_until(lambda: len(lines_of("calls")) > before + 4)
     Path("hold").touch()
 
@@ -135,3 +144,49 @@ def test_ctrl_c_drains_a_second_one_or_sigterm_stops_at_once_and_so_does_a_full_
     finish_here("sobol")
     assert len(set(recorded())) == 60
     assert "failed" not in set(ll.load("run").data["status"])
+
+
+def assert_all_ran_once_and_are_stored(driver):
+    Path("hold").unlink()
+    assert driver.wait(90) == 0, log()
+    assert sorted(recorded()) == sorted(lines_of("calls"))
+    assert (set(ll.load("run").data["status"]), len(recorded())) == ({"ok"}, 60)
+
+
+def test_a_driver_keeps_its_journal_whole_and_its_folder_to_itself():
+    driver, journal = start_and_hold(), Path("run/journal.jsonl")
+    whole = journal.read_bytes()
+
+    def is_back():
+        return journal.exists() and journal.read_bytes().startswith(whole)
+
+    # Stopped, it cannot put its files back before the second driver comes.
+    driver.send_signal(signal.SIGSTOP)
+    Path("run/journal.lock").unlink()
+    subprocess.run(["sed", "-i", "/evaluation/d", journal], check=True)
+    second = start(DRIVER.replace('"driver.py"', '"second.py"'), "sobol", name="second.py")
+    assert second.wait(60) == 1
+    assert "in use" in Path("second.py.log").read_text()
+    driver.send_signal(signal.SIGCONT)
+    wait_until(is_back)
+    for mishap in (lambda: os.truncate(journal, 500), lambda: shutil.move("run", "elsewhere")):
+        mishap()
+        wait_until(is_back)
+    journal.unlink()
+    assert_all_ran_once_and_are_stored(driver)
+
+
+@pytest.mark.parametrize("connect", [pty.openpty, os.pipe])
+def test_a_campaign_outlives_its_terminal_and_its_reader(connect):
+    ours, theirs = connect()
+    os.set_blocking(ours, False)
+    driver = start_and_hold(stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    os.close(theirs)
+    assert b"Results go to" in os.read(ours, 4096)
+    os.close(ours)
+    # As at the end of a login, which reaches more than the terminal's own process group.
+    for process in [driver, *family_of(driver)] if connect is pty.openpty else []:
+        with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if os.getsid(process.pid) == driver.pid:
+                process.send_signal(signal.SIGHUP)
+    assert_all_ran_once_and_are_stored(driver)

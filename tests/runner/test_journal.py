@@ -103,3 +103,11 @@ def test_a_full_disk_gives_a_clear_error_and_the_result_can_be_told_again(writte
 def test_a_folder_without_a_campaign_says_so():
     with pytest.raises(ll.JournalError, match="holds no campaign"):
         ll.load("nowhere")
+
+
+@pytest.mark.parametrize(
+    ("path", "message"), [(None, "only if it was given path="), ("x" * 300, "name too long")]
+)
+def test_a_path_that_can_name_no_campaign_says_why(path, message):
+    with pytest.raises(ll.LeadlineError, match=message):
+        ll.load(path)

@@ -22,9 +22,8 @@ def start(script, *arguments, name="driver.py", **options):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with open(f"{name}.log", "a") as log:
         command = [sys.executable, name, *map(str, arguments)]
-        STARTED.append(
-            subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **options)
-        )
+        options = {"stdout": log, "stderr": log} | options
+        STARTED.append(subprocess.Popen(command, start_new_session=True, **options))
     return STARTED[-1]
 
 
