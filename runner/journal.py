@@ -8,7 +8,7 @@ from pathlib import Path
 from leadline.entries import FORMAT, Header, Record
 from leadline.history import History
 from leadline.journal_file import JournalFile, read_journal
-from leadline.journal_lines import encode
+from leadline.journal_lines import encode, sound_length
 from leadline.problem.errors import JournalError
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.job_folders import JOURNAL_NAME
@@ -35,11 +35,11 @@ class Journal:
             return
         with contextlib.ExitStack() as on_error, _explaining(folder):
             self._file = on_error.enter_context(contextlib.closing(JournalFile(folder)))
-            found = replay(bytes(self._file.content), folder / JOURNAL_NAME)
-            self._file.cut(found.length)
-            if found.history:
-                check_same_inputs(found.history.space, space, folder)
-                self.history, self._seq, self._unwritten = found.history, found.seq, []
+            history, self._seq = replay(self._file.content, folder / JOURNAL_NAME)
+            self._file.cut(sound_length(self._file.content))
+            if history:
+                check_same_inputs(history.space, space, folder)
+                self.history, self._unwritten = history, []
             on_error.pop_all()
 
     @property
@@ -80,7 +80,7 @@ class Journal:
 def read_history(folder: Path) -> History:
     """Read a journal as it stands, without a lock, whether or not it is being written."""
     with _explaining(folder):
-        history = replay(read_journal(folder), folder / JOURNAL_NAME).history
+        history, _ = replay(read_journal(folder), folder / JOURNAL_NAME)
     if history is None:
         raise JournalError(f"{folder} holds no campaign. Give the folder that has {JOURNAL_NAME}.")
     return history

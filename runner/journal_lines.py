@@ -2,10 +2,11 @@
 
 import codecs
 import json
-import logging
+import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,16 +14,14 @@ from leadline.entries import FORMAT, RECORD_TYPES, Record
 from leadline.problem.destinations import JOURNAL_START
 from leadline.problem.errors import JournalError
 
-log = logging.getLogger("leadline")
-
 _ADAPTERS: dict[str, TypeAdapter[Record]] = {k: TypeAdapter(v) for k, v in RECORD_TYPES.items()}
 _NAMES = {kind: name for name, kind in RECORD_TYPES.items()}
 _CHECKSUM = b',"crc":'
+_LINE = re.compile(rb"[^\r\n]*\r?\n?")
 _ENDING_BYTES = len(_CHECKSUM + b'"00000000"}')
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     """A record, and where it was found.
 
     Attributes:
@@ -44,31 +43,39 @@ def encode(record: Record, seq: int) -> bytes:
     return b'%s%s"%08x"}\n' % (body, _CHECKSUM, zlib.crc32(body))
 
 
-def read_lines(content: bytes, path: Path) -> tuple[list[Line], int]:
-    """The lines, and the number of bytes up to a torn last one. Other damage is refused."""
+def sound_length(content: bytes | bytearray) -> int:
+    """The number of bytes up to a last line whose writing was cut off."""
+    start = max(content.rfind(b"\n", 0, -1), content.rfind(b"\r", 0, -2)) + 1
+    text = _stripped(content[start:])
+    is_ours = content.find(b'"header"', 0, start) >= 0 or JOURNAL_START.startswith(
+        text[: len(JOURNAL_START)]
+    )
+    checksum = text.find(_CHECKSUM)
+    # Such a write never gets to its line's end, or a power cut has left zeros in it.
+    is_cut = checksum < 0 or len(text) < checksum + _ENDING_BYTES or b"\0" in text
+    return start if is_ours and is_cut and not _fields_of(text) else len(content)
+
+
+def read_lines(content: bytes | bytearray, path: Path) -> Iterator[Line]:
+    """Each in turn, but for a torn last one. Any other damage is refused."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise JournalError(
             f"{path} has been saved as UTF-16. Nothing was changed. Save it as UTF-8 again."
         )
-    lines, length, texts = [], 0, content.splitlines(keepends=True)
-    for number, whole in enumerate(texts, 1):
-        if text := whole.removeprefix(codecs.BOM_UTF8).strip():
+    is_first = True
+    for number, found in enumerate(_LINE.finditer(content, 0, sound_length(content)), 1):
+        if text := _stripped(found[0]):
             try:
-                lines.append(_decode(text, number, path))
+                yield _decode(text, number, path)
             except ValueError as error:
-                ours = bool(lines) or JOURNAL_START.startswith(text[: len(JOURNAL_START)])
-                if number < len(texts) or not ours or not _is_torn(text):
-                    raise damaged(path, number, str(error), is_header=not lines) from None
-                log.debug("Dropped the torn last line of %s.", path)
-                break
-        length += len(whole)
-    return lines, length
+                raise damaged(path, number, str(error), is_header=is_first) from None
+            is_first = False
 
 
 def damaged(path: Path, number: int, cause: str, is_header: bool = False) -> JournalError:
     remedy = (
-        "The first line has to be the header: restore the file from a backup, or take that line "
-        "from the journal of a new campaign with the same inputs."
+        "The first line has to be the header. Take out any text above it, restore the file from a "
+        "backup, or copy the header of a new campaign with the same inputs."
         if is_header
         else "Restore the file from a backup, or delete that line to do without it."
     )
@@ -77,33 +84,33 @@ def damaged(path: Path, number: int, cause: str, is_header: bool = False) -> Jou
     )
 
 
-def _is_torn(text: bytes) -> bool:
-    """A write that is cut off never gets to its line's end. A power cut leaves zeros, too."""
-    checksum = text.find(_CHECKSUM + b'"')
-    return checksum < 0 or len(text) < checksum + _ENDING_BYTES or b"\0" in text
+def _stripped(line: bytes | bytearray) -> bytes:
+    return bytes(line).removeprefix(codecs.BOM_UTF8).strip()
+
+
+def _fields_of(text: bytes) -> dict[str, Any]:
+    """Empty unless it is a JSON object."""
+    try:
+        fields = json.loads(text.decode())
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
 
 
 def _decode(text: bytes, number: int, path: Path) -> Line:
     """Raises a ValueError that says what is wrong with it."""
+    fields = _fields_of(text)
+    name, seq = fields.get("type"), fields.get("seq")
+    if not isinstance(name, str):
+        raise ValueError("it is not one whole record")
+    is_newer = name == "header" and isinstance(k := fields.get("format"), int) and k > FORMAT
+    checksum = f"{zlib.crc32(text.rpartition(_CHECKSUM)[0]):08x}"
+    if not is_newer and fields.get("crc") != checksum:
+        raise ValueError("its checksum does not match, as after an edit or a reformatting")
+    if is_newer or name not in _ADAPTERS:
+        raise JournalError(f"{path} was written by a newer Leadline. Upgrade to open it.")
     try:
-        fields = json.loads(text.decode())
-    except (ValueError, RecursionError):
-        fields = None
-    match fields:
-        case {"type": "header", "format": int(written)} if written > FORMAT:
-            raise JournalError(f"{path} was written by a newer Leadline. Upgrade to open it.")
-        case {"type": str(name), "crc": checksum}:
-            if checksum != f"{zlib.crc32(text.rpartition(_CHECKSUM)[0]):08x}":
-                raise ValueError("its checksum does not match")
-        case _:
-            raise ValueError("it is not one whole record")
-    if name not in _ADAPTERS:
-        raise JournalError(
-            f"{path} was written by a newer Leadline: line {number} is a {name!r}. "
-            "Upgrade to open it."
-        )
-    try:
-        record, seq = _ADAPTERS[name].validate_python(fields), fields.get("seq")
+        record = _ADAPTERS[name].validate_python(fields)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"][:1])) or name
         raise ValueError(f"its {place} is wrong") from None

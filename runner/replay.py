@@ -4,9 +4,10 @@ Results are facts, and each counts once. A snapshot, a verdict or a stop is a co
 the records before it, and is dropped if one of those is gone.
 """
 
+import hashlib
+import json
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from leadline.activity import Dispatch
@@ -16,6 +17,7 @@ from leadline.import_records import Import, Relabel, row_id
 from leadline.journal_lines import Line, damaged, read_lines
 from leadline.problem.errors import InputError
 from leadline.problem.evaluation import Evaluation
+from leadline.problem.goals import goal_from_description
 from leadline.problem.verdict import Verdict
 from leadline.surrogates.snapshot import Snapshot
 
@@ -24,28 +26,13 @@ log = logging.getLogger("leadline")
 EDITED = "Lines of the journal were deleted or added. Run it again to judge the results afresh."
 
 
-@dataclass(frozen=True)
-class Replayed:
-    """A journal that has been read.
-
-    Attributes:
-        history: None if it has no line yet.
-        length: The number of its bytes up to a torn last line.
-        seq: That of its last record, or 0.
-    """
-
-    history: History | None
-    length: int
-    seq: int
-
-
-def replay(content: bytes, path: Path) -> Replayed:
-    lines, length = read_lines(content, path)
-    if not lines:
-        return Replayed(None, length, 0)
-    first, *rest = _as_written(list(_without_doubles(lines)))
+def replay(content: bytes | bytearray, path: Path) -> tuple[History | None, int]:
+    """The history, unless there is no line yet, and the `seq` of the last record."""
+    lines = _as_written(_without_doubles(read_lines(content, path)))
+    if (first := next(lines, None)) is None:
+        return None, 0
     history, seq, is_edited = _begin(first, path), first.seq or 0, False
-    for line in rest:
+    for line in lines:
         record = line.record
         if isinstance(record, Run):
             is_edited = False  # That run read the journal for itself.
@@ -53,7 +40,7 @@ def replay(content: bytes, path: Path) -> Replayed:
             history.snapshot, history.verdict, is_edited = None, Verdict(0), True
             if history.stop:
                 history.stop = Stop("interrupted", EDITED, history.stop.at)
-        seq = line.seq or seq
+        seq = max(seq, line.seq or 0)
         if is_edited and isinstance(record, Stop):
             record = Stop("interrupted", EDITED, record.at)
         if is_edited and isinstance(record, Snapshot | Verdict):
@@ -64,26 +51,32 @@ def replay(content: bytes, path: Path) -> Replayed:
             history.apply(record)
     if is_edited:
         log.warning("%s: %s", path.parent, EDITED)
-    return Replayed(history, length, seq)
+    return history, seq
 
 
-def _without_doubles(lines: list[Line]) -> Iterator[Line]:
+def _without_doubles(lines: Iterator[Line]) -> Iterator[Line]:
     seen, is_double = set(), False
     for line in lines:
+        digest, record = hashlib.blake2b(line.text, digest_size=12).digest(), line.record
         # One with nothing to tell it from its like may recur, except within a doubled stretch.
-        is_unique = line.seq or hasattr(line.record, "at") or isinstance(line.record, Header)
-        is_double = line.text in seen and bool(is_unique or is_double)
-        seen.add(line.text)
+        is_unique = line.seq or hasattr(record, "at") or isinstance(record, Header | Evaluation)
+        is_double = digest in seen and bool(is_unique or is_double)
+        seen.add(digest)
         if not is_double:
             yield line
 
 
-def _as_written(lines: list[Line]) -> list[Line]:
-    """A line without a `seq` stays behind the one before it."""
-    places, seq = {}, 0
+def _as_written(lines: Iterator[Line]) -> Iterator[Line]:
+    """In the order of `seq`. A line that has none stays behind the one before it."""
+    seq = 0
+    waiting: list[tuple[int, Line]] = []
     for line in lines:
-        places[line.number] = seq = line.seq or seq
-    return sorted(lines, key=lambda line: places[line.number])
+        is_next, seq = line.seq in (None, seq + 1), line.seq or seq
+        if is_next and not waiting:
+            yield line
+        else:
+            waiting.append((seq, line))
+    yield from (line for _, line in sorted(waiting, key=lambda each: each[0]))
 
 
 def _begin(line: Line, path: Path) -> History:
@@ -114,10 +107,15 @@ def _misfit(history: History, record: Record) -> str | None:
     )
     inputs, imports = history.space.inputs, history.imports
     match record:
-        case Header() if History(record).space.inputs != inputs:
+        case Evaluation() | Dispatch() | Cancel():
+            return None if record.point.keys() == inputs.keys() else other_inputs
+        case Header() if json.dumps(record.inputs) != json.dumps(history.space.describe()):
             return other_inputs
-        case Evaluation() | Dispatch() | Cancel() if record.point.keys() != inputs.keys():
-            return other_inputs
+        case Run():
+            try:
+                goal_from_description(record.goal)
+            except (InputError, KeyError, TypeError, AttributeError):
+                return "its goal is wrong"
         case Import() if record.inputs.keys() != inputs.keys():
             return other_inputs
         case Import():

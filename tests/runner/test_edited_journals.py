@@ -23,7 +23,7 @@ def lines_of(name, numbered):
     content = gzip.decompress((RELEASED / f"{name}.jsonl.gz").read_bytes())
     if not numbered:
         return content.splitlines(keepends=True)
-    return [encode(each.record, each.number) for each in read_lines(content, JOURNAL)[0]]
+    return [encode(each.record, each.number) for each in read_lines(content, JOURNAL)]
 
 
 def opened(lines):
@@ -134,6 +134,7 @@ REFUSED = {
     "with other inputs": lambda lines: lines + lines_of("mixed", False),
     "not one whole record": lambda lines: [*lines[:-2], lines[-2].strip(), lines[-1]],
     "checksum does not match": lambda lines: [*lines[:-1], lines[-1].replace(b"0", b"1").strip()],
+    "its goal is wrong": lambda lines: [*lines, signed(json.loads(lines[2]) | {"goal": {"a": 1}})],
     "newer Leadline": lambda lines: [*lines, signed({"type": "curve"})],
 }
 
@@ -167,7 +168,7 @@ def mangled(lines, rng):
 def test_a_mangled_journal_is_refused_or_claims_nothing_new(name, numbered):
     lines, rng, read = lines_of(name, numbered), random.Random(0), 0
     whole = opened(lines)
-    written = [each.record for each in read_lines(b"".join(lines), JOURNAL)[0]]
+    written = [each.record for each in read_lines(b"".join(lines), JOURNAL)]
     for _ in range(100):
         try:
             history = opened(mangled(lines, rng))

@@ -42,7 +42,11 @@ def test_damage_is_reported_with_its_line_and_left_alone(written, damage):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"my notes", "damaged at line 1"), (b'{"type":"header","format":99}\n', "newer Leadline")],
+    [
+        (b"my notes", "damaged at line 1"),
+        (b"\nmy notes", "damaged at line 2"),
+        (b'{"type":"header","format":99}\n', "newer Leadline"),
+    ],
 )
 def test_another_programs_file_is_not_overwritten(written, content, message):
     JOURNAL.write_bytes(content)
