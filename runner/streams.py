@@ -11,6 +11,9 @@ STANDARD_STREAMS = (1, 2)
 
 def silence_closed_streams() -> None:
     """Send what nobody can read to the null device, so that no later `print` or exit fails."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed from the start, and then Ray does not start.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     poll = select.poll()
     for descriptor in STANDARD_STREAMS:
         poll.register(descriptor, 0)
@@ -22,7 +25,8 @@ def silence_closed_streams() -> None:
 
 def unfailing_stderr() -> Any:
     """Standard error, for text that is not worth a simulation."""
-    return sys.stderr and _Unfailing()
+    silence_closed_streams()
+    return _Unfailing()
 
 
 class _Unfailing:
