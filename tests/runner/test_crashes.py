@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 from drivers import (
+    STARTED,
     family_of,
     is_gone,
     lines_of,
@@ -179,11 +180,14 @@ def test_a_driver_keeps_its_journal_whole_and_its_folder_to_itself():
 @pytest.mark.parametrize("connect", [pty.openpty, os.pipe])
 def test_a_campaign_outlives_its_terminal_and_its_reader(connect):
     ours, theirs = connect()
-    os.set_blocking(ours, False)
+    reader = subprocess.Popen(["sh", "-c", "exec cat > shown"], stdin=ours)
+    STARTED.append(reader)
+    os.close(ours)
     driver = start_and_hold(stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"})
     os.close(theirs)
-    assert b"Results go to" in os.read(ours, 4096)
-    os.close(ours)
+    wait_until(lambda: b"Results go to" in Path("shown").read_bytes())
+    reader.kill()
+    reader.wait()
     # As at the end of a login, which reaches more than the terminal's own process group.
     for process in [driver, *family_of(driver)] if connect is pty.openpty else []:
         with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
