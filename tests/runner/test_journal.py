@@ -42,7 +42,11 @@ def test_damage_is_reported_with_its_line_and_left_alone(written, damage):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"my notes", "damaged at line 1"), (b'{"type":"header","format":99}\n', "newer Leadline")],
+    [
+        (b"my notes", "damaged at line 1"),
+        (b"\nmy notes", "damaged at line 2"),
+        (b'{"type":"header","format":99}\n', "newer Leadline"),
+    ],
 )
 def test_another_programs_file_is_not_overwritten(written, content, message):
     JOURNAL.write_bytes(content)
@@ -103,3 +107,11 @@ def test_a_full_disk_gives_a_clear_error_and_the_result_can_be_told_again(writte
 def test_a_folder_without_a_campaign_says_so():
     with pytest.raises(ll.JournalError, match="holds no campaign"):
         ll.load("nowhere")
+
+
+@pytest.mark.parametrize(
+    ("path", "message"), [(None, "only if it was given path="), ("x" * 300, "name too long")]
+)
+def test_a_path_that_can_name_no_campaign_says_why(path, message):
+    with pytest.raises(ll.LeadlineError, match=message):
+        ll.load(path)
