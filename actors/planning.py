@@ -49,9 +49,9 @@ class StrategyActor:
 
 
 class SurrogateActor:
-    def start(self, surroundings: Parcel[None], warm_up: bool, resources: Resources) -> None:
+    def start(self, parcel: Parcel[Settings], warm_up: bool, resources: Resources) -> None:
         confine(resources)
-        surroundings.open()  # A request may hold regressors from the user's own modules.
+        parcel.open()  # A request may hold regressors from the user's own modules.
         if resources.gpus:
             devices.use("cuda")
         if warm_up:
@@ -100,7 +100,6 @@ class Planning:
     ) -> None:
         self._parcel, self._past, self._will_fit = parcel, past, will_fit
         self._cluster, self._resources = cluster, resources
-        self._surroundings = Parcel(None, "Nothing")
         self._deaths = 0
 
     async def __aenter__(self) -> Self:
@@ -170,7 +169,7 @@ class Planning:
             options = {"name": Claim(uuid.uuid4().hex, reserved, firm=True).actor_name()}
         options |= self._cluster.options(resources)
         self._surrogate = _REMOTE_SURROGATE.options(**options).remote()
-        self._warm = self._surrogate.start.remote(self._surroundings, self._will_fit, resources)
+        self._warm = self._surrogate.start.remote(self._parcel, self._will_fit, resources)
 
     async def _secure_resources(self) -> None:
         """Wait until the surrogate has what it needs, before the workers can take it."""

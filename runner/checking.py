@@ -99,7 +99,7 @@ class _Check:
     async def try_out(self, campaign: Campaign, point: Point | None) -> Evaluation | None:
         """Set the oracle up in a worker of each group, and run the point in the first."""
         refuse_without_return(campaign.oracle)
-        options = dataclasses.replace(campaign.options, retries=0)
+        options = dataclasses.replace(campaign.options, retries=0, max_outage=1)
         self.show("Oracle", oracle_name(campaign.oracle))
         async with connected(options.address) as cluster:
             groups = Counter(options.places(cluster, self._settings, self._echo))
@@ -116,7 +116,9 @@ class _Check:
             if point is None:
                 return None
             self.show("Trial run at", describe_point(point))
-            async with options.pool(campaign.oracle, [first], self._folder) as pool:
+            pool = options.pool(campaign.oracle, [first], self._folder)
+            pool.expect(self._settings.space)
+            async with pool:
                 return await pool.submit(point)
 
     def judge(self, campaign: Campaign, evaluation: Evaluation) -> None:

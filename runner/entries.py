@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import psutil
 
 from leadline.activity import Dispatch, Release, Roster
+from leadline.folder_lock import is_alive
 from leadline.import_records import Import, Relabel
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.flags import Review
@@ -23,7 +23,7 @@ from leadline.surrogates.snapshot import Snapshot
 if TYPE_CHECKING:
     from leadline.strategies.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 StopReason = (
     Literal["goal", "budget", "max_time", "exhausted", "interrupted", "error"] | ShortEnding
@@ -41,7 +41,7 @@ def unpacked(text: str, columns: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Header:
-    """The first record of every journal."""
+    """The first record of every journal. It recurs where a later format takes over."""
 
     format: int
     inputs: dict[str, dict[str, Any]]
@@ -115,13 +115,7 @@ class Run:
 
     def is_alive(self) -> bool | None:
         """Whether its process still exists; None if that ran on another host."""
-        if self.host != socket.gethostname():
-            return None
-        try:
-            process = psutil.Process(self.pid)
-            return process.create_time() <= self.at + 2 and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+        return is_alive(self.host, self.pid, self.at)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class History:
 
     def __init__(self, header: Header) -> None:
         self.space = Space.from_description(header.inputs)
+        self.format = header.format
         self.evaluations: list[Evaluation] = []
         self.modelled: list[Evaluation] = []
         self.revision = 0
@@ -123,6 +124,8 @@ class History:
         if isinstance(record, Run | Verdict):
             self.course.append(record)
         match record:
+            case Header():
+                self.format = record.format
             case Run():
                 if not record.asks_the_same_as(self.run):
                     same_model = self.run and self.run.surrogate == record.surrogate

@@ -39,7 +39,8 @@ class Journal:
             self._file.cut(sound_length(self._file.content))
             if history:
                 check_same_inputs(history.space, space, folder)
-                self.history, self._unwritten = history, []
+                # An older release then asks for an upgrade, and takes no new record for damage.
+                self.history, self._unwritten = history, [header] if history.format < FORMAT else []
             on_error.pop_all()
 
     @property

@@ -70,6 +70,7 @@ class Options:
             resources=groups or list(self.groups),
             timeout=self.timeout,
             retries=self.retries,
+            max_outage=self.max_outage,
             logs=_logs_in(folder),
             address=self.address,
         )
@@ -169,6 +170,7 @@ class Launch:
             pool = options.pool(self._oracle, places if cluster.embedded else None, self._folder)
             pool.fleet.reach = lambda: options.reach(settings, self._history.simulated)
             pool.limit(workers)
+            pool.expect(settings.space)
             parcel, past = Parcel(settings, SETTINGS_CODE), past_of(self._history)
             needs, max_time = options.surrogate_resources, options.max_time
             planning = Planning(parcel, past, settings.needs_models, cluster, needs)

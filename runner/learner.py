@@ -216,6 +216,11 @@ class Learner:
             raise InputError("tell needs the point and its result; for a failure, that is None.")
         checked = self.space.point(point)
         if isinstance(result, Evaluation):
+            if result.cause == "outage":
+                raise InputError(
+                    f"An outage says nothing of {checked}, so it is not recorded. Run the point "
+                    f"again, or cancel it. {result.last_words}"
+                )
             if self.space.point(result.point) != checked:
                 raise InputError(f"This outcome belongs to {result.point}, not to {checked}.")
             return dataclasses.replace(result, point=checked, source=None)

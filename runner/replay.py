@@ -90,7 +90,7 @@ def _begin(line: Line, path: Path) -> History:
 
 def _counts_more_than(history: History, record: Record) -> bool:
     """This also shows a deletion among lines that have no `seq`, or before an earlier run."""
-    return isinstance(record, Snapshot | Verdict) and record.count > len(history.evaluations)
+    return isinstance(record, Snapshot | Verdict) and record.count > len(history.modelled)
 
 
 def _is_superseded(history: History, record: Record) -> bool:

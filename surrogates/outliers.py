@@ -12,6 +12,7 @@ import torch
 from leadline.problem.observations import Observations
 from leadline.surrogates.catalogue import Entrant, covariance_named
 from leadline.surrogates.contest import Contest
+from leadline.surrogates.gp import GaussianProcess
 from leadline.surrogates.kernels import tensor
 from leadline.surrogates.posterior import cholesky
 from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, OutputFit, Snapshot
@@ -23,6 +24,8 @@ from leadline.surrogates.transforms import Transform, transforms_for
 GAP = 4
 # A smaller miss, as a share of the output's spread, is a solver's ordinary imprecision.
 LEAST_MISS = 0.02
+# A value is explained if the new fit, leaving it out, misses by less than this share as much.
+EXPLAINED = 0.5
 # Garbage is rare. More values than this share are a feature of the output.
 MOST_SHARE, MOST_OUTLIERS = 0.1, 50
 # With fewer values than this, plus one for each column, any of them can look odd.
@@ -64,12 +67,29 @@ def _under_any_fit(
         np.random.default_rng(0).permutation(len(y)), math.ceil(len(y) / BLOCK_ROWS)
     )
     found: dict[int, float] = {}
-    for each in fits:
-        for block in blocks:
-            rows = block[each.transform.covers(y[block])]
-            outliers = _outliers_of(each, x[rows], y[rows])
-            found |= {int(rows[row]): expected for row, expected in outliers.items()}
+    for block in blocks:
+        outliers: dict[int, float] = {}
+        for each in fits:
+            rows = np.flatnonzero(each.transform.covers(y[block]))
+            among = _outliers_of(each, x[block[rows]], y[block[rows]])
+            outliers |= {int(rows[row]): expected for row, expected in among.items()}
+        for row in _unexplained(fit, x[block], y[block], outliers):
+            found[int(block[row])] = outliers[row]
     return found
+
+
+def _unexplained(
+    fit: OutputFit, x: np.ndarray, y: np.ndarray, outliers: dict[int, float]
+) -> list[int]:
+    """Those that the new fit cannot predict from the other values, as it can beside a jump."""
+    if not outliers:
+        return []
+    misses = np.abs(GaussianProcess(fit, x, y).leave_one_out() - y)
+    return [
+        row
+        for row, expected in outliers.items()
+        if misses[row] > EXPLAINED * abs(y[row] - expected)
+    ]
 
 
 def _outliers_of(fit: OutputFit, x: np.ndarray, y: np.ndarray) -> dict[int, float]:

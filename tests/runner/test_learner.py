@@ -189,3 +189,11 @@ def test_results_that_move_the_predictions_confirm_nothing_after_a_resume():
         assert "confirm" in tell_all(learner, left, [oracle(*x) for x in left]).result().note
     with ll.Learner(SQUARE, **options) as learner:
         assert "confirm" in tell_all(learner, rest, [oracle(*x) for x in rest]).result().note
+
+
+def test_an_outage_is_not_learned_as_a_failure():
+    learner = ll.Learner({"x": (0, 1)}, strategy="sobol")
+    (point,) = learner.ask()
+    with pytest.raises(ll.InputError, match="disk is full"):
+        learner.tell(ll.Evaluation(point, cause="outage", failure="The disk is full."))
+    assert learner.pending == [point]
