@@ -5,6 +5,7 @@ import reprlib
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Number
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Point
 
 Status = Literal["ok", "failed", "timeout"]
-# An "outage" is known to be the machine's fault, such as a full disk, and says nothing of the point.
+# An "outage" is known to be the machine's fault, such as a full disk. It blames no point.
 Cause = Literal["raised", "no-value", "bad-return", "crashed", "timeout", "outage"]
 
 MAX_OUTPUTS = 100
@@ -74,6 +75,12 @@ class Evaluation:
                     f"Use text other than {', '.join([*point, *RESERVED_COLUMNS])}."
                 )
                 return cls(point, cause="bad-return", failure=problem)
+            if is_array(value):
+                problem = (
+                    f"Output {name!r} is an array, {reprlib.repr(value)}, and only single numbers "
+                    "can be learned. Give its maximum, its mean or chosen entries as outputs."
+                )
+                return cls(point, cause="bad-return", failure=f"{problem} {RETURN_ADVICE}")
             number = _as_number(value)
             if number is None:
                 problems.append(f"Output {name!r} is {reprlib.repr(value)}. {RETURN_ADVICE}")
@@ -87,6 +94,16 @@ class Evaluation:
         hint = " Does the oracle lack a return statement?" if returned is None else ""
         failure = f"No finite value: {reprlib.repr(returned)}.{hint}"
         return cls(point, cause="no-value", failure=failure)
+
+
+def is_array(value: Any) -> bool:
+    """Whether it holds numbers, as a curve does. A list of messages is no array."""
+    if isinstance(value, list | tuple):
+        return any(
+            isinstance(each, Number) or hasattr(each, "item") or is_array(each) for each in value
+        )
+    shape = getattr(value, "shape", ())
+    return isinstance(shape, tuple) and math.prod(shape) > 1
 
 
 def _as_number(value: Any) -> float | None:

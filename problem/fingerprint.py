@@ -1,9 +1,10 @@
 """Digests of an oracle's code and settings, by which a resumed campaign notices a change.
 
-Covered: the function, and the functions, classes and plain data of the user's that it refers to,
-directly or not; all of a module that it imports while it runs, or hands on whole; a `Command`'s
-templates and files. Not covered: installed libraries, compiled modules, and files or programs that
-it opens. In Python code, comments, docstrings, layout and file names make no difference.
+An oracle's *own parts* are the function, and the functions, classes and plain data of the user's
+that it refers to, directly or not; all of a module that it imports while it runs, or hands on
+whole; a `Command`'s templates and files. Journals hold their digests, which must stay the same.
+Its *surroundings* are what libraries' objects hold, compiled modules, and the programs and files
+that it names. In Python code, comments, docstrings, layout and file names make no difference.
 """
 
 import argparse
@@ -16,35 +17,59 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from numbers import Number
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from leadline.problem.inputs import Choice
+from leadline.problem.library_objects import state_of
 from leadline.problem.oracle import Oracle
 from leadline.problem.programs.command import Command
-from leadline.problem.user_modules import UserModules, is_users
+from leadline.problem.programs.named_files import CONTENTS, content_digest, named_file
+from leadline.problem.space import Space
+from leadline.problem.user_modules import UserModules, compiled_members, is_users
 
 PLAIN_TYPES = (type(None), Number, str, range, np.generic, PurePath, datetime.timedelta)
 NAMESPACES = (SimpleNamespace, argparse.Namespace)
 # Of the nesting within one named part. It also ends a list that holds itself.
 MAX_DEPTH = 16
 MODULE = "module "
+AROUND = "+"
 
 
-def fingerprint(oracle: Oracle) -> dict[str, str]:
-    """A digest for each named part of the oracle. No value can be read back from them."""
-    return _Parts(oracle).digests()
+def fingerprint(oracle: Oracle, space: Space | None = None) -> dict[str, str]:
+    """A digest for each named part of the oracle. No value can be read back from them.
+
+    Args:
+        space: Its choices may name files, such as meshes.
+    """
+    choices = [k for k in (space.inputs.values() if space else ()) if isinstance(k, Choice)]
+    options = [each for choice in choices for each in choice.options if isinstance(each, str)]
+    own, whole = _Parts(oracle).digests(), _WholeParts(oracle, options).digests()
+    return own | {AROUND + name: each for name, each in whole.items() if own.get(name) != each}
+
+
+def own_parts(digests: dict[str, str]) -> dict[str, str]:
+    return {name: each for name, each in digests.items() if not name.startswith(AROUND)}
+
+
+def named_paths(digests: dict[str, str]) -> dict[str, Path]:
+    """The files and folders among the surroundings, by the names of their digests."""
+    start = AROUND + CONTENTS
+    return {name: Path(name.removeprefix(start)) for name in digests if name.startswith(start)}
 
 
 def changed_parts(before: dict[str, str], now: dict[str, str]) -> list[str]:
     """The names of the parts that differ.
 
     A module that was found only once is none: a changed import shows in the code that makes it.
+    The same goes for the surroundings, of which an older journal has no digests.
     """
-    found_once = {name for name in before.keys() ^ now.keys() if name.startswith(MODULE)}
-    return sorted(k for k in (before | now).keys() - found_once if before.get(k) != now.get(k))
+    found_once = {name for name in before.keys() ^ now.keys() if name.startswith((MODULE, AROUND))}
+    changed = (k for k in (before | now).keys() - found_once if before.get(k) != now.get(k))
+    return sorted({name.removeprefix(AROUND) for name in changed})
 
 
 class _Parts:
@@ -61,8 +86,11 @@ class _Parts:
             text = digests.get(name, "") + self._describe(value, 0)
             digests[name] = _digest(text.encode(errors="replace"))
         for name, code in self._modules.code.items():
-            digests[MODULE + name] = _digest(self._describe(code, 0).encode(errors="replace"))
+            digests[MODULE + name] = _digest(self._describe_module(code).encode(errors="replace"))
         return digests
+
+    def _describe_module(self, code: CodeType) -> str:
+        return self._describe(code, 0)
 
     def _describe(self, value: Any, depth: int) -> str:
         if isinstance(value, PLAIN_TYPES):
@@ -109,8 +137,11 @@ class _Parts:
             return describe([type(value), object.__getstate__(value)])
         if isinstance(value, ModuleType):
             self._modules.add(value.__name__)
+        return self._describe_foreign(value, depth)
+
+    def _describe_foreign(self, value: Any, depth: int) -> str:
         name = getattr(value, "__qualname__", type(value).__qualname__)
-        return f"{name}{describe(getattr(value, '__wrapped__', None))}"
+        return f"{name}{self._describe(getattr(value, '__wrapped__', None), depth + 1)}"
 
     def _describe_function(self, function: FunctionType, depth: int) -> str:
         names = _names_in(function.__code__)
@@ -130,6 +161,48 @@ class _Parts:
         self._modules.add_imports_of(function.__code__, function.__globals__.get("__package__"))
         code = [function.__code__, function.__defaults__, function.__kwdefaults__]
         return self._describe(code, depth)
+
+
+class _WholeParts(_Parts):
+    """The same parts with their surroundings."""
+
+    def __init__(self, oracle: Oracle, options: list[str]) -> None:
+        super().__init__(oracle)
+        self._options, self._compiled = options, compiled_members()
+        self._paths: dict[str, Path] = {}
+
+    def digests(self) -> dict[str, str]:
+        digests = super().digests()
+        for option in self._options:
+            self._paths |= named_file(option)
+        self._paths |= {MODULE + name: path for name, path in self._modules.compiled.items()}
+        return digests | {name: content_digest(path) for name, path in self._paths.items()}
+
+    def _describe_module(self, code: CodeType) -> str:
+        """Its texts are no guide to files: they also name what its other functions write."""
+        paths = dict(self._paths)
+        text, self._paths = super()._describe_module(code), paths
+        return text
+
+    def _describe(self, value: Any, depth: int) -> str:
+        if isinstance(value, str | PurePath):
+            self._paths |= named_file(str(value))
+        elif isinstance(value, Command) and id(value) not in self._visited:
+            for name, part in value.surroundings(self._options).items():
+                if isinstance(part, Path):
+                    self._paths[name] = part
+                else:
+                    self._waiting.append((name, part))
+        elif isinstance(value, np.ndarray) and value.dtype.names:
+            # The padding between fields is never set.
+            return self._describe([value[name] for name in value.dtype.names], depth)
+        for each in (value, type(value)):
+            if module := self._compiled.get(id(each)):
+                self._modules.add_compiled(module)
+        return super()._describe(value, depth)
+
+    def _describe_foreign(self, value: Any, depth: int) -> str:
+        return super()._describe_foreign(value, depth) + self._describe(state_of(value), depth + 1)
 
 
 def _used_parts(

@@ -14,6 +14,8 @@ Value = float | int | str | bool
 MAX_CHOICES = 100
 # Bounds that were printed and read back may be off in their last digits.
 BOUND_SLACK = 1e-9
+# Of the range. Where single precision is coarser than this, its numbers are other points.
+SINGLE_SLACK = 1e-3
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Real:
         return np.where(unit >= 1, self.high, numbers.clip(self.low, self.high)).tolist()
 
     def plain(self, value: Any) -> Value:
-        return float(value)
+        return min(max(float(value), self.low), self.high)
 
 
 @dataclass(frozen=True)
@@ -164,4 +166,8 @@ def _within(values: Iterable[Any], low: float, high: float) -> np.ndarray:
 
 def _is_within(numbers: np.ndarray, low: float, high: float) -> np.ndarray:
     inside = numbers.clip(low, high)
-    return np.abs(numbers - inside) <= BOUND_SLACK * np.minimum(high - low, np.abs(inside))
+    beyond = np.abs(numbers - inside)
+    # A bound that has been through single precision, as 0.3 comes back from a tensor.
+    with np.errstate(over="ignore"):
+        is_single = (numbers == inside.astype(np.float32)) & (beyond <= SINGLE_SLACK * (high - low))
+    return is_single | (beyond <= BOUND_SLACK * np.minimum(high - low, np.abs(inside)))

@@ -14,9 +14,10 @@ from types import CodeType, MethodType
 from typing import Any
 
 from leadline.problem.errors import InputError, OracleError
-from leadline.problem.evaluation import RETURN_ADVICE, Evaluation
+from leadline.problem.evaluation import RETURN_ADVICE, Cause, Evaluation
 from leadline.problem.programs.command import Command
 from leadline.problem.programs.logs import Attempt
+from leadline.problem.programs.scratch import is_full_disk
 from leadline.problem.space import Point
 
 Oracle = Callable[..., Any]
@@ -121,7 +122,8 @@ def evaluate(oracle: Oracle, point: Point, run: Callable[[Any], Any] = asyncio.r
         if inspect.iscoroutine(returned):
             returned = run(returned)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
-        evaluation = Evaluation(point, cause="raised", failure=describe_error(error))
+        cause: Cause = "outage" if is_full_disk(error) else "raised"
+        evaluation = Evaluation(point, cause=cause, failure=describe_error(error))
     else:
         evaluation = Evaluation.from_return(point, returned)
     seconds = time.perf_counter() - start

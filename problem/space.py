@@ -1,6 +1,7 @@
 """The input space, and its map to the unit cube in which strategies and models work."""
 
 import contextlib
+import copy
 import dataclasses
 import inspect
 import math
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from leadline.problem.errors import InputError, mistakes_in, unknown_name
+from leadline.problem.formats import Rounding
 from leadline.problem.inputs import Choice, Input, Integer, Real, Value, cell_of
 
 Point = dict[str, Value]
@@ -29,6 +31,9 @@ class Space:
         inputs: For each name a `(low, high)` pair, a `Real`, an `Integer` or a `Choice`.
         constraint: A function of the named inputs (all or some), true where a run is allowed.
     """
+
+    # For the real inputs of a program, which gets them as text.
+    roundings: Mapping[str, Rounding] = {}
 
     def __init__(
         self,
@@ -87,7 +92,7 @@ class Space:
                 with contextlib.suppress(TypeError, ValueError):  # `encode` says what is wrong.
                     given = np.asarray(columns[name], dtype=float)
                     inside = given.clip(each.low, each.high)
-                    near = np.abs(given - inside) <= slack * _units_across(each, inside)
+                    near = np.abs(given - inside) <= slack * units_across(each, inside)
                     columns[name], beyond[k] = np.where(near, inside, given), given - inside
         unit = self.encode(columns)
         return unit, np.column_stack([beyond.get(k, 0 * unit[:, k]) for k in range(len(self))])
@@ -101,7 +106,7 @@ class Space:
         for k, each in enumerate(self.inputs.values()):
             if isinstance(each, Real):
                 values = np.array(each.from_unit(unit[:, k]))
-                converted[:, k] = slopes[:, column] / _units_across(each, values)
+                converted[:, k] = slopes[:, column] / units_across(each, values)
             elif isinstance(each, Integer):
                 converted[:, k] = slopes[:, column] / each.size
             column += each.size if isinstance(each, Choice) else 1
@@ -134,7 +139,18 @@ class Space:
     def decode(self, unit: np.ndarray) -> list[Point]:
         """Map (n, d) unit coordinates to points of plain Python values."""
         columns = [each.from_unit(unit[:, k]) for k, each in enumerate(self.inputs.values())]
-        return [dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True)]
+        rows = zip(*columns, strict=True)
+        return [self.as_written(dict(zip(self.names, row, strict=True))) for row in rows]
+
+    def rounded(self, roundings: Mapping[str, Rounding]) -> "Space":
+        """The same space, decoding only to values that survive being written."""
+        space = copy.copy(self)
+        space.roundings = roundings
+        return space
+
+    def as_written(self, point: Point) -> Point:
+        """The point that the oracle would get."""
+        return point | {name: each(float(point[name])) for name, each in self.roundings.items()}
 
     def point(self, values: Any) -> Point:
         """Check one point of the user's, and return it in plain values and in the inputs' order."""
@@ -212,7 +228,13 @@ class Space:
     def _names_taken_by(self, constraint: Callable[..., Any]) -> tuple[str, ...]:
         if not callable(constraint):
             raise InputError(f"The constraint must be a function, not {constraint!r}.")
-        signature = inspect.signature(constraint)
+        try:
+            signature = inspect.signature(constraint)
+        except ValueError:
+            raise InputError(
+                f"The constraint {constraint!r} does not name its arguments. Give a function of "
+                f"the inputs by name, such as lambda {self.names[0]}: {self.names[0]} > 0."
+            ) from None
         takes_all = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
         names = tuple(name for name in self.names if takes_all or name in signature.parameters)
         try:
@@ -230,7 +252,7 @@ def are_records(points: Any) -> bool:
     return isinstance(points, Sequence) and bool(points) and hasattr(points[0], "keys")
 
 
-def _units_across(real: Real, values: np.ndarray) -> np.ndarray | float:
+def units_across(real: Real, values: np.ndarray) -> np.ndarray | float:
     """The derivative of the input's value by its unit coordinate."""
     return values * math.log(real.high / real.low) if real.log else real.high - real.low
 

@@ -6,9 +6,10 @@ import importlib.util
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from numbers import Number
 from pathlib import Path, PurePath
-from types import CodeType
+from types import CodeType, ModuleType
 
 
 def is_users(name: str, file: str | None) -> bool:
@@ -18,15 +19,33 @@ def is_users(name: str, file: str | None) -> bool:
     return not (installed or package == "leadline" or package in sys.stdlib_module_names)
 
 
+def compiled_members() -> dict[int, ModuleType]:
+    """The user's compiled module of each object in one, by the member's id.
+
+    The members themselves may not say where they are from, as with f2py.
+    """
+    return {
+        id(member): module
+        for name, module in list(sys.modules.items())
+        if isinstance(module, ModuleType)
+        and _is_compiled(file := vars(module).get("__file__"))
+        and is_users(name, file)
+        for member in vars(module).values()
+        if not isinstance(member, Number | str | None)
+    }
+
+
 class UserModules:
     """Collects modules, and all that they import in turn.
 
     Attributes:
         code: That of each module, by its name.
+        compiled: The file of each compiled module, by its name.
     """
 
     def __init__(self) -> None:
         self.code: dict[str, CodeType] = {}
+        self.compiled: dict[str, Path] = {}
         self._added_folders: list[str] = []
 
     def add_imports_of(self, code: CodeType, package: str | None) -> None:
@@ -41,9 +60,14 @@ class UserModules:
                 if name != "__main__":  # The script also holds the budget and the like.
                     self.add(name)
 
+    def add_compiled(self, module: ModuleType) -> None:
+        self.compiled[module.__name__] = Path(str(module.__file__))
+
     def add(self, dotted: str) -> None:
         for name, spec in _along(dotted, self._added_folders):
-            if name in self.code or not (file := spec.origin or "").endswith(".py"):
+            if _is_compiled(file := spec.origin or ""):
+                self.compiled[name] = Path(file)
+            if name in self.code or not file.endswith(".py"):
                 continue
             try:
                 # Optimised, which drops the docstrings.
@@ -52,6 +76,10 @@ class UserModules:
                 continue  # The oracle itself will say so.
             package = name if spec.submodule_search_locations else name.rpartition(".")[0]
             self.add_imports_of(self.code[name], package)
+
+
+def _is_compiled(file: object) -> bool:
+    return isinstance(file, str) and file.endswith(tuple(EXTENSION_SUFFIXES))
 
 
 def _with_inner(code: CodeType) -> Iterator[CodeType]:

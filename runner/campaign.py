@@ -27,7 +27,7 @@ from leadline.problem.oracle import (
 )
 from leadline.problem.programs.command import Command
 from leadline.problem.resources import Groups, as_groups, surrogate_needs
-from leadline.problem.space import Space
+from leadline.problem.space import Point, Space
 from leadline.problem.stopping_rules import Rule
 from leadline.problem.tables.earlier import earlier_data
 from leadline.result import Result
@@ -35,6 +35,7 @@ from leadline.screening import refuse_unknown_outputs
 from leadline.strategies.base import Strategy
 from leadline.strategies.settings import Settings
 from leadline.surrogates.regressors import Regressor
+from leadline.written_files import watching_files, without_written_files
 
 
 class Campaign:
@@ -60,7 +61,7 @@ class Campaign:
         surrogate_resources: Those of the actor that fits the GP, such as `{"gpus": 1}`.
         max_outage: How long to wait while the oracle fails even where it has worked.
         retry_failed: Void the failures in the journal, and run their points again.
-        accept_changed_oracle: Resume although the oracle's code or constants have changed.
+        accept_changed_oracle: Resume although the oracle's code, data or programs have changed.
         address: A Ray cluster to join; see `OraclePool`.
         progress: Whether to report on standard error.
 
@@ -101,16 +102,17 @@ class Campaign:
             raise InputError("The space comes first: Campaign(space, oracle, ...). Swap them.")
         if not isinstance(address, str | None):
             raise InputError(f"address must be text such as 'host:6379', not {address!r}.")
-        self.settings = Settings(
-            space, goal, strategy, seed, budget, initial, stop, surrogate, candidates, noise
-        )
+        self._choices = (goal, strategy, seed, budget, initial, stop, surrogate, candidates, noise)
+        self.settings = self._unrounded = Settings(space, *self._choices)
         self.space, self.oracle = self.settings.space, oracle
         if oracle is None and data is not None:
             raise InputError("A campaign needs an oracle. For data alone, use Learner(data=...).")
         check_oracle(oracle, self.space.names)
         refuse_unknown_outputs(self.settings, declared_outputs(oracle))
         if isinstance(oracle, Command):
+            oracle.check_extremes(self.space)
             oracle.check_formats(*self.space.decode(self.settings.reference[:MAX_CHOICES]))
+            self.settings = self._settings_for(oracle, recorded=[])
         endless = all(each is None for each in (budget, max_time, candidates))
         if endless and not (self.settings.is_judged or self.settings.strategy.is_finite):
             raise InputError(
@@ -179,6 +181,11 @@ class Campaign:
             interrupt.request(at_once=False)
             await running
 
+    def _settings_for(self, command: Command, recorded: Sequence[Point]) -> Settings:
+        """Those under which each point is recorded just as the program gets it."""
+        space = self._unrounded.written_space(command.formats(self.space.names), recorded)
+        return Settings(space, *self._choices)
+
     async def _end_stream(self) -> None:
         """A reader that left with `break` has not closed its stream, which holds the folder."""
         if self._stream and not self._stream[0].done():
@@ -196,16 +203,22 @@ class Campaign:
         self, interrupt: Interrupt, announce: Callable[[Evaluation], None] = lambda _: None
     ) -> Result:
         refuse_without_return(self.oracle)
-        digests = fingerprint(self.oracle)
+        digests = fingerprint(self.oracle, self.space)
         if self.path is None:
             name = oracle_name(self.oracle)
-            journal = open_default_journal(name, digests, self.settings, self.options.data)
+            journal = open_default_journal(name, digests, self._unrounded, self.options.data)
         else:
             journal = Journal(self.path, self.space)
         with contextlib.closing(journal):
-            named = self.path is not None
+            assert journal.folder
+            named, history = self.path is not None, journal.history
+            recorded = [each.point for each in history.evaluations if not each.source]
+            if recorded and isinstance(self.oracle, Command):
+                self.settings = self._settings_for(self.oracle, recorded + history.pending)
+            digests = without_written_files(digests, journal.folder)
             launch = Launch(journal, self.settings, self.oracle, digests, self.options, named)
             self.path = journal.folder
-            await launch.run(interrupt, announce)
+            with watching_files(digests, journal.folder, announce) as announce:
+                await launch.run(interrupt, announce)
         self.result = Result(journal.history, self.path, None, self.settings.surrogate, self.space)
         return self.result

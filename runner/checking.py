@@ -21,7 +21,7 @@ from leadline.launch import LOGS_NAME, SETTINGS_CODE
 from leadline.problem.errors import InputError, OracleError, mistakes_in, unknown_name
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.fingerprint import fingerprint
-from leadline.problem.inputs import Choice
+from leadline.problem.inputs import Choice, Real
 from leadline.problem.oracle import declared_outputs, oracle_name, refuse_without_return
 from leadline.problem.programs.logs import OUTPUTS_LOG
 from leadline.problem.resources import describe_amounts
@@ -32,6 +32,10 @@ from leadline.status import describe_point, describe_rows
 from leadline.strategies.planner import Past
 from leadline.strategies.settings import Settings
 from leadline.suggestions import suggestion_count, taken_by
+from leadline.written_files import without_written_files
+
+# Of a real input's range, in the trial run.
+OFF_MIDDLE = 0.05
 
 
 def check_file(
@@ -82,7 +86,8 @@ class _Check:
     def take_in(self, campaign: Campaign | None, data: EarlierData | None) -> None:
         """Compare the oracle with the journal's, and read the data as a run would."""
         if campaign:
-            self._digests = fingerprint(campaign.oracle)
+            digests = fingerprint(campaign.oracle, campaign.space)
+            self._digests = without_written_files(digests, self._folder)
         accepted = bool(campaign and campaign.options.accept_changed_oracle)
         self._resume_check().check_setup(self._settings, accepted)
         if data:
@@ -122,7 +127,7 @@ class _Check:
     def judge(self, campaign: Campaign, evaluation: Evaluation) -> None:
         self.show("Took", f"{evaluation.seconds or 0:.3g} s")
         logs = self._folder / LOGS_NAME / evaluation.id
-        if logs.is_dir():
+        if (logs / OUTPUTS_LOG).is_file():
             self.show("Logs", logs)
             readouts = (logs / OUTPUTS_LOG).read_text(encoding="utf-8").splitlines()
         else:
@@ -132,7 +137,7 @@ class _Check:
         if evaluation.failure:
             what = "lacks an output" if evaluation.outputs else "failed"
             message = f"The trial run {what}:\n{evaluation.failure.rstrip()}"
-            if evaluation.cause != "bad-return":
+            if evaluation.cause not in ("bad-return", "outage"):
                 message += "\nIf it is not meant to work at this point, choose another with --at."
             raise OracleError(message)
         *_, evaluation = reconciled(self._history, evaluation)
@@ -159,9 +164,14 @@ def _history_in(folder: Path, settings: Settings) -> History:
 
 
 def _trial_point(settings: Settings, at: Sequence[str]) -> Point:
-    """The middle of the space, or else the allowed point nearest to it, with the user's values."""
+    """An allowed point near the middle of the space, with the user's values.
+
+    The very middle is round, and hides what a program makes of numbers with all their digits.
+    """
     space, allowed = settings.space, settings.allowed
-    middle = allowed.snap(np.full((1, len(space)), 0.5))
+    is_real = [isinstance(each, Real) for each in space.inputs.values()]
+    offsets = np.random.default_rng(0).uniform(-OFF_MIDDLE, OFF_MIDDLE, (1, len(space)))
+    middle = allowed.snap(0.5 + offsets * is_real)
     if not allowed.contains(middle)[0]:
         middle = settings.reference[[np.linalg.norm(settings.reference - 0.5, axis=1).argmin()]]
     (point,) = allowed.decode(middle)
@@ -172,7 +182,7 @@ def _trial_point(settings: Settings, at: Sequence[str]) -> Point:
             kind = space.inputs[name]
             options = kind.options if isinstance(kind, Choice) else ()
             point[name] = next((k for k in options if str(k).lower() == text.lower()), text)
-        point = space.point(point)
+        point = space.as_written(space.point(point))
         if not space.allows_points([point])[0]:
             raise InputError(f"The constraint forbids {describe_point(point)}.")
     return point

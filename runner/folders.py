@@ -9,10 +9,12 @@ from pathlib import Path
 
 from leadline.journal import Journal
 from leadline.problem.errors import JournalError, as_path
+from leadline.problem.fingerprint import changed_parts, own_parts
 from leadline.problem.goals import describe_goal
 from leadline.problem.job_folders import lasting
 from leadline.problem.tables.earlier import EarlierData
 from leadline.strategies.settings import Settings
+from leadline.written_files import without_written_files
 
 PARENT = "leadline-runs"
 
@@ -32,7 +34,7 @@ def open_default_journal(
     goal, space = describe_goal(settings.goal), settings.space
     identity = [
         space.describe(),
-        oracle,
+        own_parts(oracle),
         goal,
         repr(settings.strategy),
         settings.seed,
@@ -49,8 +51,9 @@ def open_default_journal(
     for folder in sorted(parent.glob(f"{stem}-*"), reverse=True):
         with contextlib.suppress(JournalError):
             journal = Journal(folder, space)
-            stop = journal.history.stop
-            if stop is None or stop.reason in ("interrupted", "error", "max_time"):
+            stop, before = journal.history.stop, journal.history.oracle or oracle
+            cut_off = stop is None or stop.reason in ("interrupted", "error", "max_time")
+            if cut_off and not changed_parts(before, without_written_files(oracle, folder)):
                 return journal
             journal.close()
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**9:09d}"

@@ -1,14 +1,17 @@
 """Drawing points that satisfy the constraint, however few they are."""
 
 import itertools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.stats import qmc
 
-from leadline.problem.errors import InputError
+from leadline.problem.errors import InputError, mistakes_in
+from leadline.problem.formats import Format
 from leadline.problem.space import Point, Space
+from leadline.problem.tables.reading import Reading
 from leadline.strategies.candidates import Candidates
 
 MAX_LISTED_POINTS = 100_000
@@ -33,6 +36,8 @@ class AllowedSet:
         self.listed: np.ndarray | None = None
         self.share = 1.0
         self._known = np.empty((0, len(space)))
+        if candidates is not None and space.roundings:
+            candidates = _as_written(candidates, space)
         self.candidates = None if candidates is None else Candidates(space, candidates)
         if self.candidates:
             self.listed = self.candidates.x
@@ -45,15 +50,22 @@ class AllowedSet:
     @property
     def size(self) -> float:
         """The number of allowed points, or a bound on it."""
-        return self.space.size if self.listed is None else len(self.listed)
+        if self.listed is not None:
+            return len(self.listed)
+        # Formats such as .2f leave only so many values, which a campaign can use up.
+        roundings = self.space.roundings.values()
+        is_finite = roundings and all(Format() not in each.formats for each in roundings)
+        return sys.float_info.max if is_finite else self.space.size
 
     def contains(self, x: np.ndarray) -> np.ndarray:
         return self.candidates.contains(x) if self.candidates else self.space.allows(x)
 
     def snap(self, x: np.ndarray) -> np.ndarray:
-        """As `Space.snap`, and then on to the nearest candidate."""
+        """As `Space.snap`, and then on to the nearest candidate, or point that can be written."""
         x = self.space.snap(x)
-        return self.candidates.x[self.candidates.nearest(x)] if self.candidates else x
+        if self.candidates:
+            return self.candidates.x[self.candidates.nearest(x)]
+        return self.space.encode(self.space.decode(x)) if self.space.roundings else x
 
     def decode(self, x: np.ndarray) -> list[Point]:
         """As `Space.decode`, but a candidate has exactly the values that it was given with."""
@@ -116,3 +128,12 @@ class AllowedSet:
                 f"The constraint allows none of {tried:,} points tried. It must be true where a "
                 "run is allowed. For an equality, drop one input and compute it in the oracle."
             )
+
+
+def _as_written(candidates: Any, space: Space) -> dict[str, np.ndarray]:
+    with mistakes_in("candidates"):
+        columns = Reading(candidates, space).all_inputs()
+    return columns | {
+        name: np.array(list(map(rounding, columns[name].tolist())))
+        for name, rounding in space.roundings.items()
+    }

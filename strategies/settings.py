@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leadline.problem.errors import InputError, finite_number, unknown_name, whole_number
+from leadline.problem.formats import Format, Rounding, as_written
 from leadline.problem.goals import (
     Goal,
     Goals,
@@ -17,7 +18,8 @@ from leadline.problem.goals import (
     as_goal,
     parts_of,
 )
-from leadline.problem.space import Space
+from leadline.problem.inputs import Real
+from leadline.problem.space import Point, Space, units_across
 from leadline.problem.stopping_rules import Rule
 from leadline.strategies.allowed import AllowedSet
 from leadline.strategies.base import Strategy
@@ -38,6 +40,9 @@ from leadline.surrogates.snapshot import MAX_MODEL_RESULTS, Recipes
 
 MAX_RESULTS = 1_000_000
 REFERENCE_POINTS = 2_048
+# As shares of an input's range: how far off its node a result is still found to be on a grid, and
+# how far off a program may get the node. That is well below any usual tolerance.
+ON_NODE, NEAR_NODE = 5e-12, 1e-3
 
 
 class Settings:
@@ -147,6 +152,39 @@ class Settings:
                 "A level set concerns one output, and there are several: "
                 f"{', '.join(sorted(known))}. Name it with output=."
             )
+
+    def written_space(
+        self, formats: Mapping[str, Collection[Format]], recorded: Sequence[Point]
+    ) -> Space:
+        """The space for a program that gets its inputs in these formats.
+
+        Args:
+            recorded: A journal's points. They stay as they are, lest they be run again, rounded.
+        """
+        roundings = {}
+        for name, real in self.space.inputs.items():
+            if isinstance(real, Real) and self._may_round(name, real, own := formats[name]):
+                values = {float(point[name]) for point in recorded}
+                roundings[name] = Rounding(
+                    real, own, {k for k in values if as_written(k, own) != k}
+                )
+        return self.space.rounded(roundings)
+
+    def _may_round(self, name: str, real: Real, formats: Collection[Format]) -> bool:
+        """A grid's results have to be recorded at its nodes."""
+        if not self.strategy.exact_points:
+            return True
+        unit = np.r_[0, self.reference[:, self.space.names.index(name)], 1]
+        values = np.array(real.from_unit(unit))
+        written = np.array([as_written(each, formats) for each in values.tolist()])
+        shift = np.max(np.abs(written - values) / units_across(real, values))
+        if shift > NEAR_NODE:
+            raise InputError(
+                f"Strategy {self.strategy!r} needs its exact points, and the format of {name} "
+                f"moves them by up to {shift:.1%} of the range. Write {{{{{name}}}}}, or use "
+                "another strategy, such as 'auto'."
+            )
+        return shift <= ON_NODE
 
     def _take_points_from(self, candidates: Any) -> None:
         if isinstance(self.goal, LevelSet):

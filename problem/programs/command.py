@@ -17,9 +17,14 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from leadline.problem.errors import InputError, OracleError, flag, mistakes_in, whole_number
-from leadline.problem.evaluation import Cause, Evaluation
+from leadline.problem.evaluation import Evaluation
+from leadline.problem.formats import Format
+from leadline.problem.inputs import MAX_CHOICES, Real
 from leadline.problem.programs.command_line import CommandLine
+from leadline.problem.programs.endings import failure_of
 from leadline.problem.programs.files import (
     Deck,
     PathName,
@@ -30,16 +35,24 @@ from leadline.problem.programs.files import (
 )
 from leadline.problem.programs.logs import (
     COMMAND_LOG,
-    MAX_KEPT_BYTES,
     OUTPUTS_LOG,
     Attempt,
     abridged,
     kept_files,
 )
+from leadline.problem.programs.named_files import named_by
 from leadline.problem.programs.outputs import STREAMS, Outputs, evaluation_of
-from leadline.problem.programs.placeholders import filled, inputs_used, plain, refuse_coarse_formats
+from leadline.problem.programs.placeholders import (
+    filled,
+    formats_in,
+    inputs_used,
+    plain,
+    refuse_changed_values,
+    refuse_coarse_formats,
+)
 from leadline.problem.programs.processes import Family
-from leadline.problem.space import RESERVED_COLUMNS, Point
+from leadline.problem.programs.scratch import DiskFullError, DiskWatch, full_disk, is_full_disk
+from leadline.problem.space import RESERVED_COLUMNS, Point, Space
 
 TERMINATION_SECONDS = 2
 QUOTED_CHARACTERS = 2_000
@@ -57,7 +70,8 @@ class Command:
         files: Files and folders to copy, in the same forms.
         inputs: A file to which all inputs are written as JSON, or "stdin".
         outputs: For each name, a regular expression with the number as its group, or a dict with
-            a `file` and a `pattern` or JSON `key`. Or else a JSON file, or "stdout".
+            a `file`; a `pattern`, a table's `column` or a JSON `key`; and what to `take` of the
+            values, such as "max". Or else a JSON file, or "stdout".
         stdin: A template or file that is the program's standard input.
         env: Further environment variables.
         shell: Whether `command` is a line for /bin/sh.
@@ -81,6 +95,8 @@ class Command:
         keep: str | Sequence[str] = (),
         folder: PathName = ".",
     ) -> None:
+        if not isinstance(folder, str | os.PathLike):
+            raise InputError(f"folder must be a path, not {folder!r}. Give one, or leave it out.")
         self._folder = Path(folder).expanduser().absolute()
         self._line, self._outputs = CommandLine(command, flag("shell", shell)), Outputs(outputs)
         self._deck = Deck(templates, files, self._folder, self._outputs.files - set(STREAMS))
@@ -113,6 +129,8 @@ class Command:
         """Run once, here and now, and return the outputs that could be read."""
         self.check(point)
         evaluation = self.attempt(point).evaluation
+        if evaluation.cause == "outage":
+            raise DiskFullError(evaluation.failure)
         if evaluation.cause not in (None, "no-value"):
             raise OracleError(evaluation.failure)
         return dict.fromkeys((*self.outputs, *evaluation.missing), math.nan) | evaluation.outputs
@@ -125,16 +143,31 @@ class Command:
     def parts(self) -> dict[str, object]:
         """All that decides the results, by the name under which a change is reported."""
         line = [self._line.words, self._line.shell, self._inputs, self._stdin, self._env]
-        sources = {
-            name: [each.file, each.pattern and each.pattern.pattern, each.key]
-            for name, each in sorted(self._outputs.sources.items())
-        }
+        sources = {name: each.identity for name, each in sorted(self._outputs.sources.items())}
         return {
             "the command": line,
             "its outputs": [self._outputs.document, sources],
             **{f"template {name}": file.content for name, file in self._deck.templates.items()},
             **{f"file {name}": file.content for name, file in self._deck.files.items()},
         }
+
+    def surroundings(self, options: Collection[str]) -> dict[str, object]:
+        """What else decides them: the exit codes, and the programs and files that stay in place.
+
+        Args:
+            options: Those of the choices, which may be paths.
+        """
+        files = {name: file.content for name, file in self._deck.files.items()}
+        texts = [*self._texts().values(), *options]
+        lines = [*self._line.words, *options]
+        named = named_by(lines, texts, files, self._env.get("PATH"), self._folder)
+        return {"exit_codes": sorted(set(self._exit_codes)), **named}
+
+    def formats(self, names: Collection[str]) -> dict[str, list[Format]]:
+        """Those in which the program gets each input."""
+        text = "\n".join(self._texts().values())
+        in_json = [Format()] if self._inputs else []
+        return {name: formats_in(text, name) + in_json for name in names}
 
     def check(self, names: Collection[str]) -> None:
         """Refuse placeholders that name no input, and inputs that the program would not get."""
@@ -153,14 +186,17 @@ class Command:
 
     def check_formats(self, *points: Point) -> None:
         """Refuse a placeholder whose format does not suit its input, at points spread over all."""
-        texts = self._texts()
-        for point in points:
-            for place, text in texts.items():
-                with mistakes_in(place):
-                    filled(text, point)
-            self._line.arguments(point)
-        if not self._inputs:
-            refuse_coarse_formats("\n".join(texts.values()), points)
+        self._fill_in(points)
+        for name, formats in self.formats(points[0]).items():
+            refuse_coarse_formats(name, formats, {point[name] for point in points})
+
+    def check_extremes(self, space: Space) -> None:
+        """Refuse one that does not suit a bound, or an option of a choice."""
+        points = space.decode(np.tile(np.linspace(0, 1, MAX_CHOICES + 1)[:, None], len(space)))
+        self._fill_in(points)
+        for name, formats in self.formats(space.names).items():
+            if not isinstance(space.inputs[name], Real):
+                refuse_changed_values(name, formats, {point[name] for point in points})
 
     def check_installed(self) -> None:
         """Refuse a program that this machine does not have."""
@@ -177,14 +213,15 @@ class Command:
         """Run once. A failure is returned, not raised."""
         started_at, start = time.time(), time.perf_counter()
         point = {name: plain(value) for name, value in point.items()}
-        with tempfile.TemporaryDirectory(prefix="leadline-", ignore_cleanup_errors=True) as top:
-            try:
+        try:
+            with tempfile.TemporaryDirectory(prefix="leadline-", ignore_cleanup_errors=True) as top:
                 attempt = self._attempt_in(Path(top), point, timeout)
-            except (OSError, ValueError) as error:
-                failure = f"Could not run {self.__name__}: {error}"
-                if getattr(error, "errno", None) == errno.ENOEXEC:
-                    failure += ". A script needs a first line such as #!/bin/sh."
-                attempt = Attempt(Evaluation(point, cause="raised", failure=failure))
+        except (OSError, ValueError) as error:
+            failure = f"Could not run {self.__name__}: {error}"
+            if getattr(error, "errno", None) == errno.ENOEXEC:
+                failure += ". A script needs a first line such as #!/bin/sh."
+            raised = Evaluation(point, cause="raised", failure=failure)
+            attempt = Attempt(full_disk(point, str(error)) if is_full_disk(error) else raised)
         seconds = time.perf_counter() - start
         timed = dataclasses.replace(attempt.evaluation, started_at=started_at, seconds=seconds)
         return Attempt(timed, attempt.logs)
@@ -195,30 +232,33 @@ class Command:
         self._deck.write(folder, point)
         if self._inputs:
             write_file(folder / self._inputs, json.dumps(point).encode() + b"\n")
-        code = self._run(arguments, top, point, timeout)
+        with DiskWatch(top) as disk:
+            code = self._run(arguments, top, point, timeout)
         logged = [*self._deck.templates, self._inputs, *self._outputs.files]
         paths = {name: folder / name for name in logged if name}
         paths |= {name: top / name for name in STREAMS}
-        readouts = self._outputs.read(paths, point) if code in self._exit_codes else {}
         logs = {
             f"{name}.log" if name in STREAMS else name: abridged(path)
             for name, path in paths.items()
             if path.is_file()
         }
-        kept, too_large = kept_files(folder, self._keep)
-        lines = [each.describe(name) for name, each in readouts.items()]
-        lines += [f"Not kept, as over {MAX_KEPT_BYTES // 2**20} MB: {name}" for name in too_large]
-        logs[COMMAND_LOG] = os.fsencode(f"{shlex.join(arguments)}\n")
-        logs[OUTPUTS_LOG] = "".join(f"{line}\n" for line in lines).encode(errors="replace")
-        evaluation = (
-            evaluation_of(point, readouts) if readouts else self._failed(point, code, timeout)
-        )
-        if not evaluation.outputs:
-            said = logs["stderr.log"].strip() or logs["stdout.log"].strip()
-            quoted = said[-QUOTED_CHARACTERS:].decode(errors="replace")
+        stdout, stderr = (logs[f"{name}.log"].decode(errors="replace") for name in STREAMS)
+        who = "The shell" if self._line.shell else self.__name__
+        failed = failure_of(point, who, code, self._exit_codes, timeout, stdout, stderr)
+        readouts = {} if failed else self._outputs.read(paths, point)
+        evaluation = failed or evaluation_of(point, readouts)
+        # Beside a result, the words could be a harmless warning about something else.
+        complaints = "" if evaluation.outputs else stdout + stderr
+        if sign := disk.sign_of_filling([paths[k] for k in self._outputs.files], complaints):
+            evaluation, readouts = full_disk(point, sign), {}
+        elif not evaluation.outputs:
+            quoted = (stderr.strip() or stdout.strip())[-QUOTED_CHARACTERS:]
             failure = f"{quoted}\n{evaluation.failure}{self._advice(folder, quoted)}".lstrip()
             evaluation = dataclasses.replace(evaluation, failure=failure)
-        return Attempt(evaluation, logs | kept)
+        lines = "".join(f"{each.describe(name)}\n" for name, each in readouts.items())
+        logs[COMMAND_LOG] = os.fsencode(f"{shlex.join(arguments)}\n")
+        logs[OUTPUTS_LOG] = lines.encode(errors="replace")
+        return Attempt(evaluation, {**logs, **kept_files(folder, self._keep)})
 
     def _run(
         self, arguments: list[str], top: Path, point: Point, timeout: float | None
@@ -253,17 +293,6 @@ class Command:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def _failed(self, point: Point, code: int | None, timeout: float | None) -> Evaluation:
-        cause: Cause = "timeout" if code is None else "crashed" if code < 0 else "raised"
-        if code is None:
-            what = f"gave no result within the timeout of {timeout:g} s"
-        elif code < 0:
-            what = f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        else:
-            what = f"exited with code {code}"
-        who = "The shell" if self._line.shell else self.__name__
-        return Evaluation(point, cause=cause, failure=f"{who} {what}.")
-
     def _advice(self, folder: Path, said: str) -> str:
         """On a file that stayed behind, although the command or the last complaint names it."""
         named = re.findall(r"[\w./-]*\w", said.rpartition("\n")[2])
@@ -271,6 +300,14 @@ class Command:
             if self._is_beside(word) and not os.path.exists(folder / word):
                 return f" If the program needs {word}, list it under files."
         return ""
+
+    def _fill_in(self, points: Sequence[Point]) -> None:
+        texts = self._texts()
+        for point in points:
+            for place, text in texts.items():
+                with mistakes_in(place):
+                    filled(text, point)
+            self._line.arguments(point)
 
     def _texts(self) -> dict[str, str]:
         templates = {f"Template {name}": file.text for name, file in self._deck.templates.items()}

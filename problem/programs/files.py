@@ -12,7 +12,7 @@ from typing import Any
 
 from leadline.problem.errors import InputError
 from leadline.problem.job_folders import LOCK_NAME
-from leadline.problem.programs.logs import COMMAND_LOG, OUTPUTS_LOG
+from leadline.problem.programs.logs import COMMAND_LOG, OUTPUTS_LOG, Content
 from leadline.problem.programs.placeholders import filled
 
 PathName = str | os.PathLike[str]
@@ -139,9 +139,9 @@ def is_inner(name: PathName) -> bool:
     return bool(path.parts) and not path.is_absolute() and not {"..", "~"} & set(path.parts)
 
 
-def write_file(path: Path, content: bytes) -> None:
+def write_file(path: Path, content: Content) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    path.write_bytes(content if isinstance(content, bytes) else content.data)
 
 
 def _named(what: str, sources: Sources, folder: Path) -> Iterator[tuple[str, Path]]:
@@ -154,7 +154,7 @@ def _named(what: str, sources: Sources, folder: Path) -> Iterator[tuple[str, Pat
     for name, path in pairs:
         if not os.path.exists(path):
             raise InputError(f"{what}: there is no file {path}. Paths start from {folder}.")
-        for file in _contents(path) if path.is_dir() else [path]:
+        for file in contents(path) if path.is_dir() else [path]:
             if (inner := str(name / file.relative_to(path))) != "." or not file.is_dir():
                 yield inner_name(f"Each key of {what}", inner), file
 
@@ -172,7 +172,7 @@ def _path(what: str, source: object, folder: Path) -> Path:
     return folder / Path(source).expanduser()
 
 
-def _contents(folder: Path) -> Iterator[Path]:
+def contents(folder: Path) -> Iterator[Path]:
     for parent, children, names in os.walk(folder, followlinks=True):
         # A campaign's results are no part of its oracle, nor are the logs of a trial run.
         if LOCK_NAME in names or {COMMAND_LOG, OUTPUTS_LOG} <= set(names):

@@ -5,12 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from leadline.problem.evaluation import Evaluation
 
 MAX_LOG_BYTES = 2**20
-MAX_KEPT_BYTES = 100 * 2**20
+# Larger files are mapped, so that they travel through Ray's store, which spills to disk.
+MAX_READ_BYTES = 256 * 2**20
 COMMAND_LOG = "command.log"
 OUTPUTS_LOG = "outputs.log"
+
+Content = bytes | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class Attempt:
     """One try at a point, with its logs by file name."""
 
     evaluation: Evaluation
-    logs: dict[str, bytes] = field(default_factory=dict)
+    logs: dict[str, Content] = field(default_factory=dict)
 
 
 def abridged(path: Path) -> bytes:
@@ -32,15 +37,15 @@ def abridged(path: Path) -> bytes:
         return b"%s\n[%d bytes left out]\n%s" % (start, left_out, file.read(MAX_LOG_BYTES // 2))
 
 
-def kept_files(folder: Path, patterns: Iterable[str]) -> tuple[dict[str, bytes], list[str]]:
-    """The files that match, whole, and the names of those for which there was no room."""
-    kept, too_large, room = {}, [], MAX_KEPT_BYTES
+def kept_files(folder: Path, patterns: Iterable[str]) -> dict[str, Content]:
+    """The files that match, whole. A mapped one can still be read once its folder is deleted."""
+    kept: dict[str, Content] = {}
+    room = MAX_READ_BYTES
     matches = {path for pattern in patterns for path in folder.glob(pattern)}
-    for path in sorted(matches.union(*(each.rglob("*") for each in matches))):
-        name = str(path.relative_to(folder))
-        if path.is_file() and path.stat().st_size > room:
-            too_large.append(name)
-        elif path.is_file():
-            kept[name] = path.read_bytes()
-            room -= len(kept[name])
-    return kept, too_large
+    for path in filter(Path.is_file, sorted(matches.union(*(k.rglob("*") for k in matches)))):
+        name, size = str(path.relative_to(folder)), path.stat().st_size
+        if size > room:
+            kept[name] = np.asarray(np.memmap(path, mode="r"))
+        else:
+            kept[name], room = path.read_bytes(), room - size
+    return kept

@@ -1,73 +1,61 @@
 """Reading a program's outputs from what it printed or wrote."""
 
-import json
-import math
 import re
-import reprlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leadline.problem.errors import InputError, unknown_name
+from leadline.problem.errors import InputError, mistakes_in, unknown_name
 from leadline.problem.evaluation import MAX_OUTPUTS, Evaluation
+from leadline.problem.programs.columns import Columns
+from leadline.problem.programs.documents import json_in, looked_up
 from leadline.problem.programs.files import inner_name
+from leadline.problem.programs.patterns import NumberPattern
+from leadline.problem.programs.readouts import TAKES, Bare, Readout, readout, taken
 from leadline.problem.space import LONE_OUTPUT, RESERVED_COLUMNS, Point
 
 STREAMS = ("stdout", "stderr")
-# Fortran writes 1.5D+03, and drops the letter before an exponent of three digits.
-NUMBER = re.compile(
-    r"([-+]?(?:\d+(?:\.\d*)?|\.\d+))(?:[deq]([-+]?\d+))?|([-+]?\d*\.\d+)([-+]\d{3})", re.IGNORECASE
-)
-# A number that stands by itself, and is no part of a name, a version or a date.
-LONE_NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:\d*\.\d+[-+]\d{3}|(?:\d+(?:\.\d*)?|\.\d+)(?:[deq][-+]?\d+)?)(?!\.?\d)",
-    re.IGNORECASE,
-)
-LONGEST_NUMBER = 40
-# Patterns that count columns, or that step over a minus sign on purpose.
-CUTS_ON_PURPOSE = re.compile(r"(?<!\\)\.\{\d+\}|-\)?\((?!\?[:=!])")
-JSON_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|(?:true|false|null)\b|([^\s"{}\[\],:]+)')
-NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+PLACES = ("pattern", "column", "key")
+KEYS = ("file", *PLACES, "below", "take")
 BLOCK_CHARACTERS = 2**24
-# A match of several lines may lie across two blocks.
-OVERLAP_CHARACTERS = 2**16
-MAX_JSON_BYTES = 256 * 2**20
-
-
-@dataclass(frozen=True)
-class Readout:
-    """One output: its value or None, and where it was found or why it was not."""
-
-    value: float | None
-    remark: str
-
-    def describe(self, name: str) -> str:
-        if self.value is None:
-            return f"{name} is missing: {self.remark}"
-        return f"{name} = {self.value!r}, from {self.remark}"
-
-
-class Bare(str):
-    """What stands without quotes where JSON has a number, such as nan, 1.5D+03 or ****."""
+UNREADABLE = (OSError, ValueError, LookupError, RecursionError)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where an output is: the last match of a pattern, or else a key of a JSON document."""
+    """Where an output is: in a pattern's matches, a table's columns or a JSON document's key."""
 
     file: str
-    pattern: re.Pattern[str] | None = None
-    key: str = ""
+    place: NumberPattern | Columns | str
+    take: str | None
+
+    @property
+    def identity(self) -> list[object]:
+        """For the fingerprint, which journals hold: new entries go last, and only if in use."""
+        place = self.place
+        pattern = place.pattern.pattern if isinstance(place, NumberPattern) else None
+        columns = [place.wanted, place.below] if isinstance(place, Columns) else None
+        key = place if isinstance(place, str) else ""
+        return [self.file, pattern, key, *filter(None, [self.take, columns])]
 
     def read(self, path: Path) -> Readout:
+        place, take = self.place, self.take or "last"
         try:
-            if self.pattern is None:
-                return _readout(_looked_up(_json_in(path), self.key), f"{self.file}: {self.key}")
-            if (match := _last_match(self.pattern, path)) is None:
-                return Readout(None, f"nothing in {self.file} matches {self.pattern.pattern}")
-            return _matched(match, self.file)
-        except (OSError, ValueError, LookupError) as error:
+            if isinstance(place, NumberPattern):
+                found = taken(
+                    take, place.readouts(_blocks(path), self.file, only_last=take == "last")
+                )
+                return found or Readout(
+                    None, f"nothing in {self.file} matches {place.pattern.pattern}"
+                )
+            if isinstance(place, Columns):
+                found = taken(take, place.readouts(path, self.file))
+            else:
+                value, where = looked_up(json_in(path), place), f"{self.file}: {place}"
+                found = taken(take, _entries(value, where)) if self.take else _entry(value, where)
+            return found or Readout(None, f"{self.file} has no values for it")
+        except UNREADABLE as error:
             return _unreadable(self.file, error)
 
 
@@ -85,7 +73,9 @@ class Outputs:
         if isinstance(spec, Mapping):
             if not 1 <= len(spec) <= MAX_OUTPUTS:
                 raise InputError(f"outputs needs 1 to {MAX_OUTPUTS} names, not {len(spec)}.")
-            self.sources = {name: _source(name, each) for name, each in spec.items()}
+            for name, each in spec.items():
+                with mistakes_in(f"Output {name!r}"):
+                    self.sources[name] = _source(name, each)
 
     @property
     def files(self) -> set[str]:
@@ -96,27 +86,32 @@ class Outputs:
         if self.document is None:
             return {name: each.read(paths[each.file]) for name, each in self.sources.items()}
         try:
-            data = _json_in(paths[self.document])
-        except (OSError, ValueError) as error:
+            data = json_in(paths[self.document])
+        except UNREADABLE as error:
             return {LONE_OUTPUT: _unreadable(self.document, error)}
         named = data if isinstance(data, dict) else {}
         named = {k: v for k, v in named.items() if k not in inputs and k not in RESERVED_COLUMNS}
         named = named or {LONE_OUTPUT: data}
-        readouts = {k: _readout(v, f"{self.document}: {k}") for k, v in named.items()}
+        readouts = {k: _entry(v, f"{self.document}: {k}") for k, v in named.items()}
         numbers = {
             name: each
             for name, each in readouts.items()
             if isinstance(named[name], Bare)
+            or each.array
             or (each.value is not None and not isinstance(named[name], bool))
         }
         return numbers or readouts
 
 
 def evaluation_of(point: Point, readouts: dict[str, Readout]) -> Evaluation:
-    evaluation = Evaluation.from_return(point, {k: each.value for k, each in readouts.items()})
+    values = {name: each.array or each.value for name, each in readouts.items()}
+    evaluation = Evaluation.from_return(point, values)
     unread = [f"{each.describe(k)}." for k, each in readouts.items() if each.value is None]
-    if not unread or evaluation.cause == "bad-return":
+    if not unread:
         return evaluation
+    if evaluation.cause == "bad-return":
+        has_array = any(each.array for each in readouts.values())
+        return replace(evaluation, failure=" ".join(unread)) if has_array else evaluation
     # A NaN that the program printed is its answer. Silence is a fault, and worth a retry.
     cause = "raised" if len(unread) == len(readouts) else evaluation.cause
     return replace(evaluation, cause=cause, failure=" ".join(unread))
@@ -124,63 +119,78 @@ def evaluation_of(point: Point, readouts: dict[str, Readout]) -> Evaluation:
 
 def _source(name: str, spec: object) -> Source:
     table = spec if isinstance(spec, Mapping) else {"pattern": spec}
-    fields = {str(key).lower(): value for key, value in table.items()}
+    fields: dict[str, Any] = {str(key).lower(): value for key, value in table.items()}
     if isinstance(spec, tuple | list) and len(spec) == 2:
         fields = {"file": spec[0], "pattern": spec[1]}
-    if wrong := fields.keys() - {"file", "pattern", "key"}:
-        known = ("file", "pattern", "key")
-        raise InputError(f"Output {name!r}: {unknown_name('key', wrong.pop(), known)}")
-    file = inner_name(f"The file of output {name!r}", fields.get("file", "stdout"))
-    if "pattern" not in fields:
-        return Source(file, key=str(fields.get("key", name)))
-    if "key" in fields:
-        raise InputError(f"Output {name!r} has both a pattern and a JSON key. Remove one.")
-    given: Any = fields["pattern"]
+    if wrong := fields.keys() - set(KEYS):
+        raise InputError(unknown_name("key", wrong.pop(), KEYS))
+    if len(places := [each for each in PLACES if each in fields]) > 1:
+        raise InputError(f"It has both a {places[0]} and a {places[1]}. Remove one.")
+    if "below" in fields and "column" not in fields:
+        raise InputError("below says where a table starts. Add the column to read.")
+    file = inner_name("Its file", fields.get("file", "stdout"))
+    take = re.sub("[_ ]", "-", str(fields["take"]).lower()) if "take" in fields else None
+    if take not in (None, *TAKES):
+        raise InputError(unknown_name("take", fields["take"], TAKES))
+    if "pattern" in fields:
+        return Source(file, _number_pattern(fields["pattern"]), take)
+    if "column" not in fields:
+        return Source(file, str(fields.get("key", name)), take)
+    below = _compiled(fields["below"]) if "below" in fields else None
+    columns = Columns(fields["column"], below)
+    if len(columns.wanted) > 1 and take in (None, "last"):
+        raise InputError('Several columns have no last value. Add take = "max", or the like.')
+    return Source(file, columns, take)
+
+
+def _compiled(given: Any) -> re.Pattern[str]:
     try:
         pattern = given if isinstance(given, re.Pattern) else re.compile(given, re.MULTILINE)
         pattern.match("")  # One of bytes cannot search text.
-    except (re.error, TypeError) as error:
-        raise InputError(f"Output {name!r}: {given!r} is no regular expression: {error}.") from None
+    except (re.error, TypeError, OverflowError) as error:
+        raise InputError(f"{given!r} is no regular expression: {error}.") from None
+    return pattern
+
+
+def _number_pattern(given: object) -> NumberPattern:
+    pattern = _compiled(given)
     if pattern.groups > 1:
         raise InputError(
-            f"Output {name!r}: its pattern has {pattern.groups} groups. Keep the one round the "
-            "number, and write the others as (?:...)."
+            f"Its pattern has {pattern.groups} groups. Keep the one round the number, and write "
+            "the others as (?:...)."
         )
     if not pattern.groups and not re.search(r"\\[dS]|\[|\.[*+{]", pattern.pattern):
         raise InputError(
-            f"Output {name!r}: the pattern {pattern.pattern!r} has no place for a number. Put "
-            "(\\S+) where that stands. To search a file, give a table with file and pattern."
+            f"The pattern {pattern.pattern!r} has no place for a number. Put (\\S+) where that "
+            "stands. To search a file, give a table with file and pattern."
         )
-    return Source(file, pattern)
+    return NumberPattern(pattern)
 
 
-def _matched(match: re.Match[str], file: str) -> Readout:
-    """The number in the group: all of it, although a pattern such as [\\d.]+ takes only a part."""
-    text, (start, end) = match.string, match.span(match.re.groups)
-    start += len(text[start:end]) - len(text[start:end].lstrip())
-    if NUMBER.fullmatch(text[start:end].rstrip("eEdD+-")):
-        near = LONE_NUMBER.finditer(text, max(0, start - LONGEST_NUMBER), end + LONGEST_NUMBER)
-        around = [each.span() for each in near if each.start() <= start < end <= each.end()]
-        if around and not CUTS_ON_PURPOSE.search(match.re.pattern):
-            start, end = around[0]
-        if end >= match.end() and "." not in text[start:end]:
-            # A decimal comma, or one between thousands. A separator would be in the pattern.
-            rest = re.match(r",\d\S*", text[end : end + LONGEST_NUMBER])
-            end += rest.end() if rest else 0
-    found = " ".join(text[min(start, match.start()) : max(end, match.end())].split())
-    return _readout(text[start:end], f"{file}: {found[-200:]}")
+def _entry(value: Any, place: str) -> Readout:
+    entries = _entries(value, place) if isinstance(value, list) else ()
+    if not (array := [each.value for each in entries if each.value is not None]):
+        return readout(value, place)
+    remark = (
+        f"it is an array ({place}), and only single numbers can be learned. In outputs, give each "
+        'name its key, and for an array a take, such as "max"'
+    )
+    return Readout(None, remark, array)
 
 
-def _readout(found: Any, place: str) -> Readout:
-    text = found.strip().rstrip(",;") if isinstance(found, str) else json.dumps(found)
-    if isinstance(found, bool):
-        return Readout(float(found), place)
-    if parts := NUMBER.fullmatch(text):
-        return Readout(float(f"{parts[1] or parts[3]}e{parts[2] or parts[4] or 0}"), place)
-    if found is None or NOT_FINITE.fullmatch(text):
-        return Readout(math.nan, place)
-    shown = str(found) if isinstance(found, Bare) else found
-    return Readout(None, f"{reprlib.repr(shown)} is no number ({place})")
+def _entries(value: Any, place: str) -> Iterator[Readout]:
+    if isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from _entries(each, f"{place}.{index}")
+    else:
+        yield readout(value, place)
+
+
+def _blocks(path: Path) -> Iterator[str]:
+    """Whole lines, a few million at a time, since a solver's log can outgrow the memory."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while block := file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS):
+            yield block
 
 
 def _unreadable(file: str, error: Exception) -> Readout:
@@ -189,73 +199,3 @@ def _unreadable(file: str, error: Exception) -> Readout:
     if isinstance(error, LookupError):
         return Readout(None, f"{file} has no key {error}")
     return Readout(None, f"{file} cannot be read: {error}")
-
-
-def _last_match(pattern: re.Pattern[str], path: Path) -> re.Match[str] | None:
-    last = None
-    for text in _blocks(path):
-        for match in pattern.finditer(text):
-            last = match if match[0] else last
-    return last
-
-
-def _blocks(path: Path) -> Iterator[str]:
-    """Whole lines, a few million at a time, since a solver's log can outgrow the memory."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        overlap = ""
-        while block := file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS):
-            yield overlap + block
-            overlap = block[-OVERLAP_CHARACTERS:].partition("\n")[2]
-
-
-def _json_in(path: Path) -> Any:
-    """The document, which may follow lines of other text."""
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise ValueError(f"it is over {MAX_JSON_BYTES // 2**20} MB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
-    candidates = (text, text[text.rfind("\n{") + 1 :])
-    fault = ""
-    for parse in (json.loads, _printed_json) if text.endswith(("}", "]")) else ():
-        for candidate in candidates:
-            try:
-                return parse(candidate)
-            except json.JSONDecodeError as error:
-                fault = error.msg
-    last_line = text.rpartition("\n")[2].strip()
-    if text.rfind("{") > text.rfind("}"):
-        raise ValueError(f"it breaks off inside braces, at {reprlib.repr(last_line)}")
-    if text.endswith("}"):
-        raise ValueError(f"it is not valid JSON ({fault}), and ends in {reprlib.repr(last_line)}")
-    if not (NUMBER.fullmatch(last_line) or NOT_FINITE.fullmatch(last_line)):
-        raise ValueError(
-            f"it does not end in JSON or a number, but in {reprlib.repr(last_line)}. To find a "
-            "number within text, give outputs a pattern for it"
-        )
-    return last_line
-
-
-def _printed_json(text: str) -> Any:
-    """JSON from print statements, in which one odd number must not cost the others."""
-    # A NUL, which no document has, tells these strings from the document's own.
-    quoted = JSON_TOKEN.sub(lambda each: json.dumps(f"\0{each[1]}") if each[1] else each[0], text)
-    return _unquoted(json.loads(quoted))
-
-
-def _unquoted(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {name.lstrip("\0"): _unquoted(value) for name, value in data.items()}
-    if isinstance(data, list):
-        return list(map(_unquoted, data))
-    return Bare(data[1:]) if isinstance(data, str) and data.startswith("\0") else data
-
-
-def _looked_up(data: Any, key: str) -> Any:
-    """`a.b.0` reaches into objects and lists."""
-    if isinstance(data, dict) and key in data:
-        return data[key]
-    try:
-        for part in key.split("."):
-            data = data[int(part) if isinstance(data, list) else part]
-    except (LookupError, TypeError, ValueError):
-        raise KeyError(key) from None
-    return data

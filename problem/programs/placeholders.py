@@ -1,32 +1,42 @@
 """`{{name}}` and `{{name:format}}` in input decks and command lines. Other braces stay."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from leadline.problem.errors import InputError, unknown_name
+from leadline.problem.formats import Format, as_written
+from leadline.problem.inputs import Value
 
-PLACEHOLDER = re.compile(r"\{\{([^{}:\n]{1,200})(?::([^{}\n]{0,40}))?\}\}")
+# With its braces doubled, it is the program's own text.
+PLACEHOLDER = re.compile(
+    r"(?P<escape>\{\{)?(?P<text>\{\{(?P<name>[^{}:\n]{1,200})(?::(?P<style>[^{}\n]{0,40}))?\}\})"
+    r"(?(escape)\}\})"
+)
 # Of an input, by which its formats can be judged.
 LEAST_VALUES = 20
+# An option such as 1/3 cannot be written exactly. Six digits are what e, f and g give unasked.
+OPTION_TOLERANCE = 1e-5
 
 
 def inputs_used(text: str, names: Collection[str]) -> set[str]:
     """The inputs that `text` asks for. A misspelt one is refused."""
-    asked = {match[1].strip() for match in PLACEHOLDER.finditer(text)}
-    for name in sorted(asked.difference(names)):
-        advice = f"If the braces are the program's own, write {{ {{{name}}} }}."
+    asked = {_name(each): each["text"] for each in PLACEHOLDER.finditer(text) if not each["escape"]}
+    for name, placeholder in sorted(asked.items()):
+        if name in names or not _looks_like_input(name, names):
+            continue
+        advice = "If the braces are the program's own, write {{" + placeholder + "}}."
         if name.isidentifier():
             raise InputError(f"{unknown_name('input', name, names)} {advice}")
-        if set(re.findall(r"[^\W\d]\w*", name)).intersection(names):
-            raise InputError(
-                f"{{{{{name}}}}} is no placeholder, which takes an input's name and a format, "
-                f"and computes nothing. {advice}"
-            )
-    return asked.intersection(names)
+        raise InputError(
+            f"{placeholder} is no placeholder, which takes an input's name and a format, "
+            f"and computes nothing. {advice}"
+        )
+    return set(asked).intersection(names)
 
 
 def filled(
@@ -35,36 +45,65 @@ def filled(
     """`text` with the point's values. `wrap` is given each of them and its position."""
 
     def replace(match: re.Match[str]) -> str:
-        name, style = match[1].strip(), (match[2] or "").strip()
+        name = _name(match)
+        if match["escape"]:
+            return match["text"] if _looks_like_input(name, point) else match[0]
         if name not in point:
             return match[0]
         try:
-            return wrap(format(plain(point[name]), style), match.start())
-        except ValueError as error:
+            shown = _format(match).show(plain(point[name]))
+        except (ValueError, TypeError, OverflowError) as error:
             raise InputError(
-                f"{match[0]} cannot show {point[name]!r}: {error}. "
-                "Give a Python format, such as .6e for a number, or none."
+                f"{match[0]} cannot show {point[name]!r}: {error}. Give a Python format that suits "
+                "all values, such as .6e, or only a width, or none."
             ) from None
+        return wrap(shown, match.start())
 
     return PLACEHOLDER.sub(replace, text)
 
 
-def refuse_coarse_formats(text: str, points: Sequence[Mapping[str, Any]]) -> None:
-    """A format such as .3f turns 1e-9 into zero, and the result would be recorded for 1e-9."""
-    uses: dict[str, set[str]] = {}
-    for match in PLACEHOLDER.finditer(text):
-        uses.setdefault(match[1].strip(), set()).add(match[0])
-    for name, placeholders in uses.items():
-        values = {point[name] for point in points if name in point}
-        together = " ".join(sorted(placeholders))
-        counts = Counter(filled(together, {name: value}) for value in values)
-        if len(values) >= LEAST_VALUES and len(values) < 4 * max(counts.values()):
+def formats_in(text: str, name: str) -> list[Format]:
+    """The different formats in which `text` has this input."""
+    uses = (k for k in PLACEHOLDER.finditer(text) if _name(k) == name and not k["escape"])
+    return list(dict.fromkeys(map(_format, uses)))
+
+
+def refuse_coarse_formats(name: str, formats: Collection[Format], values: set[Value]) -> None:
+    """A format such as .3f turns most of a range from 1e-9 to 1 into zero."""
+    counts = Counter(" ".join(each.show(value) for each in formats) for value in values)
+    if len(values) >= LEAST_VALUES and len(values) < 4 * max(counts.values()):
+        raise InputError(
+            f"The format of {name} gives {counts.most_common(1)[0][0].strip()} for over a quarter "
+            f"of its values. Give it more digits, as in {{{{{name}:.6e}}}}, or make the input an "
+            "integer or a choice."
+        )
+
+
+def refuse_changed_values(name: str, formats: Collection[Format], values: set[Value]) -> None:
+    """An integer or an option is recorded as it is, so .2e must not turn 1234 into 1230."""
+    if not all(each.kind in tuple("eEfFgG%") or each.precision for each in formats):
+        return
+    for value in (each for each in values if not isinstance(each, str)):
+        written = as_written(value, formats)
+        if not math.isclose(written, value, rel_tol=OPTION_TOLERANCE * isinstance(value, float)):
             raise InputError(
-                f"{together} gives {counts.most_common(1)[0][0].strip()} for over a quarter "
-                f"of the values of {name}. Give it more digits, as in {{{{{name}:.6e}}}}, or make "
-                "the input an integer or a choice."
+                f"The format of {name} turns {value!r} into {written!r}. Give it more digits."
             )
 
 
 def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _name(match: re.Match[str]) -> str:
+    return match["name"].strip()
+
+
+def _format(match: re.Match[str]) -> Format:
+    return Format.parse((match["style"] or "").strip())
+
+
+def _looks_like_input(name: str, names: Collection[str]) -> bool:
+    """Whether it is an input, a misspelt one or a formula. `{{1,2}}` needs no escape."""
+    words = {name, *re.findall(r"[^\W\d]\w*", name)}
+    return name.isidentifier() or not words.isdisjoint(names)

@@ -174,7 +174,12 @@ def test_check_shows_what_was_read_and_records_nothing(leadline):
     Path("runs.csv").write_text("Position;y\n0,25;0,5\n0,75;1,5\n")
     code, output = leadline("check", "case.toml", file=PROGRAM)
     assert code == 1
-    for text in ("2 new rows", "x=0.5", "y = 1.0, from stdout: y = 1", "z is missing: nothing in"):
+    for text in (
+        "2 new rows",
+        "x=0.5136",
+        "y = 1.02739, from stdout: y = 1.02739",
+        "z is missing: nothing in",
+    ):
         assert text in output
     code, output = leadline("check", "case.toml", "--at", "x=0.7", file=PROGRAM)
     assert (code, "z = 1.0" in output) == (0, True)

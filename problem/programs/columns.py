@@ -1,0 +1,160 @@
+"""The columns of a table that a program wrote: CSV, or blocks of numbers among other text.
+
+No row is ever passed over in silence, since it could be the one that holds the maximum.
+"""
+
+import csv
+import re
+import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from leadline.problem.errors import InputError, unknown_name, whole_number
+from leadline.problem.programs.readouts import NOT_FINITE_TEXT, NUMBER_TEXT, Readout, readout
+
+VALUE = re.compile(rf"{NUMBER_TEXT}|{NOT_FINITE_TEXT}|\*+|[-+.\d][-+.,\d*eEdD]*\d")
+RULE = re.compile(r"[-=_+|*\s]*")
+COMMENT_MARKS = "#%!"
+UNIT = re.compile(r"\[.*\]|\(.*\)|")
+# Brackets enclose vectors, and in fixed columns a sign may touch the number before it.
+GAP = re.compile(r"[\s()|]+|(?<=[dDeE][-+]\d\d)(?=[-+])|(?<=\d)(?=-\d+\.\d)(?<![eEdD][-+]\d)")
+TWO_NUMBERS = re.compile(rf"\(?{NUMBER_TEXT}\s+\(?{NUMBER_TEXT}(?:[\s)]|$)")
+QUOTED = reprlib.Repr()
+QUOTED.maxstring = 80
+
+
+class Columns:
+    """One column or several, by heading or by number from 1.
+
+    Args:
+        below: Matches the line above each table to read. Without it, the file is one table.
+    """
+
+    def __init__(self, column: object, below: re.Pattern[str] | None) -> None:
+        listed = column if isinstance(column, list | tuple) else [column]
+        if not listed:
+            raise InputError("column is empty. Give a heading, or a number from 1.")
+        self.wanted = [
+            k.strip() if isinstance(k, str) else whole_number("column", k) for k in listed
+        ]
+        self.below, self._below = below and below.pattern, below
+
+    def readouts(self, path: Path, file: str) -> Iterator[Readout]:
+        """Raises a ValueError for a table whose cells cannot be told apart for certain."""
+        table = None if self._below else _Table(self.wanted)
+        with path.open(encoding="utf-8-sig", errors="replace") as lines:
+            for number, line in enumerate(lines, 1):
+                if self._below and self._below.search(line):
+                    if table:
+                        table.refuse_if_empty()
+                    table = _Table(self.wanted)
+                    table.offer_headings(line)
+                elif table and not (self._below and table.is_over):
+                    try:
+                        cells = table.wanted_cells(line)
+                    except (ValueError, csv.Error) as error:
+                        shown = QUOTED.repr(line.strip())
+                        raise ValueError(f"line {number}, {shown}, {error}") from None
+                    yield from (readout(each, f"{file}, line {number}") for each in cells)
+        if table is None:
+            raise ValueError(f"no line matches {self.below}")
+        table.refuse_if_empty()
+
+
+@dataclass
+class _Table:
+    """Takes a table's lines in turn: titles and headings, the rows, and the text that ends it.
+
+    Attributes:
+        width: The number of cells in each row, once there is one.
+        has_labels: Whether the rows start with text.
+    """
+
+    wanted: list[str | int]
+    headings: list[str] = field(default_factory=list)
+    last_text: list[str] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
+    width: int = 0
+    has_labels: bool = False
+    follows_row: bool = False
+    is_over: bool = False
+
+    def wanted_cells(self, line: str) -> list[str]:
+        """None of them, unless the line is a row."""
+        text = line.strip()
+        cells = [] if RULE.fullmatch(text) and not self._is_starred(text) else _cells(line)
+        is_row = bool(cells) and text[0] not in COMMENT_MARKS and self._is_row(cells)
+        self.follows_row = is_row
+        if not is_row:
+            if cells and not self.width:
+                self.offer_headings(line)
+            elif cells and text[0] not in COMMENT_MARKS and cells != self.last_text:
+                self.is_over |= cells != self.headings
+            return []
+        if self.is_over:
+            raise ValueError("starts another table. Name the line above the right one with below")
+        if not self.width:
+            self._start(cells)
+        if len(cells) != self.width:
+            raise ValueError(f"has {len(cells)} values, and the first row {self.width}")
+        return [cells[place] for place in self.places]
+
+    def offer_headings(self, line: str) -> None:
+        self.last_text = cells = _cells(line.lstrip(f"{COMMENT_MARKS} "))
+        names = [each for each in self.wanted if isinstance(each, str)]
+        if names and set(names) <= set(cells):
+            self.headings = cells
+
+    def refuse_if_empty(self) -> None:
+        if not self.width:
+            raise ValueError("its table has no rows")
+
+    def _is_starred(self, text: str) -> bool:
+        """Whether a row's numbers have all overflowed their fields."""
+        return set(text) <= {"*", " "} and len(text.split()) == self.width > 0 and len(text) < 99
+
+    def _is_row(self, cells: list[str]) -> bool:
+        if cells in (self.headings, self.last_text):
+            return False
+        values = [bool(VALUE.fullmatch(each)) for each in cells]
+        if not self.width:
+            is_below_headings = len(cells) == len(self.headings)
+            has_units = all(map(UNIT.fullmatch, cells))
+            mostly_values = 2 * sum(values) >= len(cells)
+            return mostly_values or values[0] or (is_below_headings and not has_units)
+        if values[0] or (self.has_labels and len(cells) == self.width):
+            return True
+        if len(cells) != self.width:
+            return self.has_labels and self.follows_row and 2 * sum(values) >= len(cells)
+        # A footer such as "Total 55" is no row, but one of garbage is.
+        return not cells[0] or (self.follows_row and not all(values[k] for k in self.places))
+
+    def _start(self, cells: list[str]) -> None:
+        self.width, self.has_labels = len(cells), not VALUE.fullmatch(cells[0])
+        self.places = list(map(self._place, self.wanted))
+
+    def _place(self, column: str | int) -> int:
+        if isinstance(column, int):
+            if column > self.width:
+                raise ValueError(f"is the first row, and has no column {column}")
+            return column - 1
+        if not self.headings:
+            hint = unknown_name("heading", column, self.last_text).rstrip(".")
+            raise ValueError(f"is the first row. {hint}, or give the column's number")
+        if len(self.headings) != self.width or self.headings.count(column) > 1:
+            raise ValueError(
+                f"does not line up with the headings {self.headings}. Give the column's number"
+            )
+        return self.headings.index(column)
+
+
+def _cells(line: str) -> list[str]:
+    """Split at the first separator that leaves no two numbers in one cell, or else at spaces."""
+    for separator in ";\t,":
+        if separator in line:
+            (row,) = csv.reader([line.strip("\n")], delimiter=separator, skipinitialspace=True)
+            cells = [each.strip() for each in row]
+            if not any(map(TWO_NUMBERS.match, cells)):
+                return cells
+    return [each for each in GAP.split(line) if each]
