@@ -33,34 +33,34 @@ class Format:
         return cls(parts["layout"], int(parts["width"] or 0), precision, parts["kind"])
 
     def show(self, value: Any) -> str:
-        """Raises a ValueError for text that overflows its field, and would shift the next one."""
-        text = self._text(self._fitted(value) if isinstance(value, float) else value, self.layout)
-        # In 1.6f, as C programs often have it, the width is no field's: no number could fit.
-        if (self.precision or 0) < self.width < len(text):
-            raise ValueError(f"{text} has {len(text)} characters, and would shift later fields")
-        return text
+        precision = self._fitting_precision(value) if isinstance(value, float) else self.precision
+        return self._text(value, self.layout, precision)
+
+    def is_overflowed_by(self, text: str) -> bool:
+        """In 1.6f, as C programs often have it, the width is no field's: no number could fit."""
+        return (self.precision or 0) < self.width < len(text)
 
     def written(self, number: float) -> float:
         """The number that a program reads from the text of this one."""
-        text = self._text(self._fitted(number), layout="")
+        text = self._text(number, "", self._fitting_precision(number))
         return float(f"{text[:-1]}e-2" if self.kind == "%" else text)
 
-    def _fitted(self, number: float) -> float:
+    def _fitting_precision(self, number: float) -> int | None:
         """A format of no fixed shape drops digits to fit."""
         if self.kind not in ("", "g", "G") or (self.precision or 0) > self.width:
-            return number
+            return self.precision
         room = min(self.width or MAX_CHARACTERS, MAX_CHARACTERS)
-        fitted = number
-        for digits in range(FLOAT_DIGITS - 1, 0, -1):
-            text = self._text(fitted, self.layout)
-            if len(text) <= max(room, self.width) and len(text.strip()) <= room:
-                break
-            fitted = float(f"{number:.{digits}g}")
-        return fitted
+        for precision in (self.precision, *range((self.precision or FLOAT_DIGITS) - 1, 0, -1)):
+            text = self._text(number, self.layout, precision)
+            if (
+                len(text) <= max(room, self.width)
+                and len(self._text(number, "", precision)) <= room
+            ):
+                return precision
+        return self.precision
 
-    def _text(self, value: Any, layout: str) -> str:
-        precision = "" if self.precision is None else f".{self.precision}"
-        return format(value, layout + precision + self.kind)
+    def _text(self, value: Any, layout: str, precision: int | None) -> str:
+        return format(value, layout + ("" if precision is None else f".{precision}") + self.kind)
 
 
 def as_written(number: float, formats: Collection[Format]) -> float:

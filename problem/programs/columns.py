@@ -80,6 +80,10 @@ class _Table:
     follows_row: bool = False
     is_over: bool = False
 
+    @property
+    def _names(self) -> set[str]:
+        return {each for each in self.wanted if isinstance(each, str)}
+
     def wanted_cells(self, line: str) -> list[str]:
         """None of them, unless the line is a row."""
         text = line.strip()
@@ -96,23 +100,26 @@ class _Table:
             raise ValueError("starts another table. Name the line above the right one with below")
         if not self.width:
             self._start(cells)
+        if self.has_labels and not self.headings and VALUE.fullmatch(cells[0]):
+            raise ValueError("follows a title that has numbers. Name that line with below")
         if len(cells) != self.width:
             raise ValueError(f"has {len(cells)} values, and the first row {self.width}")
         return [cells[place] for place in self.places]
 
     def offer_headings(self, line: str) -> None:
         self.last_text = cells = _cells(line.lstrip(f"{COMMENT_MARKS} "))
-        names = [each for each in self.wanted if isinstance(each, str)]
-        if names and set(names) <= set(cells):
+        if self._names and self._names <= set(cells):
             self.headings = cells
 
     def refuse_if_empty(self) -> None:
+        if self._names and not self.headings:
+            raise ValueError(f"its table has no line with the headings {sorted(self._names)}")
         if not self.width:
             raise ValueError("its table has no rows")
 
     def _is_starred(self, text: str) -> bool:
         """Whether a row's numbers have all overflowed their fields."""
-        return set(text) <= {"*", " "} and len(text.split()) == self.width > 0 and len(text) < 99
+        return set(text) <= {"*", " "} and len(text.split()) == self.width > 0 and self.follows_row
 
     def _is_row(self, cells: list[str]) -> bool:
         if cells in (self.headings, self.last_text):
@@ -121,7 +128,8 @@ class _Table:
         if not self.width:
             is_below_headings = len(cells) == len(self.headings)
             has_units = all(map(UNIT.fullmatch, cells))
-            mostly_values = 2 * sum(values) >= len(cells)
+            is_title = bool(self._names and not self.headings)
+            mostly_values = 2 * sum(values) >= len(cells) and not is_title
             return mostly_values or values[0] or (is_below_headings and not has_units)
         if values[0] or (self.has_labels and len(cells) == self.width):
             return True

@@ -304,10 +304,11 @@ class Command:
     def _fill_in(self, points: Sequence[Point]) -> None:
         texts = self._texts()
         for point in points:
+            with mistakes_in("The command"):
+                self._line.arguments(point)
             for place, text in texts.items():
                 with mistakes_in(place):
                     filled(text, point)
-            self._line.arguments(point)
 
     def _texts(self) -> dict[str, str]:
         templates = {f"Template {name}": file.text for name, file in self._deck.templates.items()}

@@ -51,13 +51,21 @@ def filled(
         if name not in point:
             return match[0]
         try:
-            shown = _format(match).show(plain(point[name]))
+            form = _format(match)
+            shown = form.show(plain(point[name]))
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(
-                f"{match[0]} cannot show {point[name]!r}: {error}. Give a Python format that suits "
-                "all values, such as .6e, or only a width, or none."
+                f"{match[0]} cannot show {point[name]!r}: {error}. "
+                "Give a Python format, such as .6e for a number, or none."
             ) from None
-        return wrap(shown, match.start())
+        wrapped = wrap(shown, match.start())
+        if form.is_overflowed_by(shown):
+            raise InputError(
+                f"{match[0]} is too narrow: {shown} has {len(shown)} characters, and would shift "
+                "later fields. Widen it or leave out the width. A width alone, as in "
+                f"{{{{{name}:{form.width}}}}}, gives a real number as many digits as fit."
+            )
+        return wrapped
 
     return PLACEHOLDER.sub(replace, text)
 

@@ -15,7 +15,7 @@ NUMBER_TEXT = (
     rf"|(?:\d+(?:\.\d*)?|\.\d+)(?:[dDeEqQ]{SIGN}?\d{{1,3}})?)"
 )
 # Microsoft's C library writes 1.#INF and -1.#IND, and rounds them to 1.#J or 1.$.
-NOT_FINITE_TEXT = rf"{SIGN}?(?i:[qs]?nan[qs]?(?:\(\w*\))?|inf(?:inity)?|1\.(?:#\w*[-+]?\d*|\$))"
+NOT_FINITE_TEXT = rf"{SIGN}?(?i:[qs]?nan[qs]?(?:\(\w*\))?|inf(?:inity)?|1\.(?:\#\w*[-+]?\d*|\$))"
 NUMBER, NOT_FINITE = re.compile(NUMBER_TEXT), re.compile(NOT_FINITE_TEXT)
 EXPONENT_MARK = re.compile(r"[dDqQ]|(?<=[\d.])(?=[-+])")
 SCORES: dict[str, Callable[[float], float]] = {"max": float, "min": lambda k: -k, "max-abs": abs}
@@ -67,6 +67,6 @@ def taken(take: str, readouts: Iterable[Readout]) -> Readout | None:
     if best is None or take == "last":
         return best
     if take == "mean":
-        return Readout(total / count, f"the mean of {count:,} values, such as {best.remark}")
+        return Readout(total / count, f"the mean of {count:,}, the largest in {best.remark}")
     value = best_score if take == "max-abs" else best.value
-    return Readout(value, f"the {take} of {count:,} values, {best.remark}")
+    return Readout(value, f"{best.remark}, the {take} of {count:,}")

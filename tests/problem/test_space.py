@@ -28,6 +28,13 @@ def test_decoded_points_are_plain_within_bounds_and_encode_back():
     assert SPACE.encode(points) == pytest.approx(SPACE.snap(unit), abs=1e-14)
 
 
+def test_a_bound_in_single_precision_is_the_bound():
+    space = ll.Space({"x": (0.1, 0.3), "y": (0.7, 1)})
+    assert space.point({"x": np.float32(0.3), "y": np.float32(0.7)}) == {"x": 0.3, "y": 0.7}
+    with pytest.raises(ll.InputError, match="outside"):
+        space.point({"x": 0.3000001, "y": 1})
+
+
 def test_every_form_of_table_means_the_same():
     shuffled = pd.DataFrame([POINT | {"note": "x"}] * 2).iloc[:, ::-1]
     columns = {name: [value] * 2 for name, value in POINT.items()}
@@ -55,6 +62,8 @@ def test_all_options_of_a_choice_are_equally_far_apart():
         (lambda: ll.Choice("abc"), "as a list"),
         (lambda: ll.Choice(["a", "a"]), "all different"),
         (lambda: ll.Space({"x": (0, 1)}, lambda z: True), "Name its arguments after"),
+        (lambda: ll.Space({"x": (0, 1)}, max), "does not name its arguments"),
+        (lambda: ll.Command("solver", folder=None), "folder must be a path"),
         (lambda: SPACE.point(POINT | {"T": 699}), "'T': 699 is outside"),
         (lambda: SPACE.point(POINT | {"T": np.nan}), "'T': nan is outside"),
         (lambda: SPACE.point(POINT | {"stages": 2.5}), "not a whole number"),
