@@ -187,12 +187,13 @@ class _WholeParts(_Parts):
     def _describe(self, value: Any, depth: int) -> str:
         if isinstance(value, str | PurePath):
             self._paths |= named_file(str(value))
-        elif isinstance(value, Command) and id(value) not in self._visited:
+        elif isinstance(value, Command):
             for name, part in value.surroundings(self._options).items():
                 if isinstance(part, Path):
                     self._paths[name] = part
                 else:
                     self._waiting.append((name, part))
+            return "a command"  # Its relative paths lead into the run's folder, not this one.
         elif isinstance(value, np.ndarray) and value.dtype.names:
             # The padding between fields is never set.
             return self._describe([value[name] for name in value.dtype.names], depth)

@@ -18,6 +18,7 @@ import numpy as np
 
 # Their objects are data through and through. Another library's may hold ports, ids and times.
 NUMERICAL = ("numpy", "scipy", "sklearn", "torch", "jax", "jaxlib", "xarray", "pandas")
+RANDOM = ("numpy.random", "scipy.stats._qmc")
 # Filled on first use, left partly unset, or different in each process.
 VOLATILE = {
     "UnivariateSpline": ("_data",),
@@ -45,27 +46,28 @@ def state_of(value: Any) -> object:
     if kind.__module__ == "ctypes":  # A library's function refers to the library.
         return [k for k in _objects_of(value) if isinstance(k, ctypes.CDLL)]
     if kind.__module__.partition(".")[0] in NUMERICAL:
-        return _numerical_state(value)
+        # One that will not show its state, for whatever reason, still makes a working oracle.
+        with contextlib.suppress(Exception):
+            return _numerical_state(value)
     members = getattr(value, "__dict__", {})
     return {k: each for k, each in members.items() if isinstance(each, np.ndarray)} or None
 
 
 def _numerical_state(value: Any) -> object:
     kind = type(value)
-    if kind.__module__.startswith("numpy.random"):
+    if kind.__module__.startswith(RANDOM):
         return None
+    if isinstance(value, Mapping):
+        return dict(value)
+    if kind.__module__.startswith("torch.jit"):
+        return value.state_dict()
     if kind.__module__.startswith("torch") and hasattr(value, "detach"):
         # NumPy lacks some of torch's types, and sparse layouts.
         tensor = value.detach().cpu().to_dense()
         return (tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True)
     if hasattr(kind, "__array__"):
-        with contextlib.suppress(TypeError):  # A dataset of several arrays is none itself.
-            return np.asarray(value)
-    try:
-        state = value.__getstate__()
-    except (TypeError, RuntimeError):
-        return None  # It cannot be pickled, so no worker gets it from this process.
-    if not isinstance(state, dict):
+        return np.asarray(value)
+    if not isinstance(state := value.__getstate__(), dict):
         return state
     volatile = {name for base in kind.__mro__ for name in VOLATILE.get(base.__name__, ())}
     return {name: each for name, each in state.items() if name not in volatile}

@@ -14,9 +14,10 @@ from leadline.problem.errors import InputError, unknown_name, whole_number
 from leadline.problem.programs.readouts import NOT_FINITE_TEXT, NUMBER_TEXT, Readout, readout
 
 VALUE = re.compile(rf"{NUMBER_TEXT}|{NOT_FINITE_TEXT}|\*+|[-+.\d][-+.,\d*eEdD]*\d")
-RULE = re.compile(r"[-=_+|*\s]*")
-COMMENT_MARKS = "#%!"
-UNIT = re.compile(r"\[.*\]|\(.*\)|")
+RULE = re.compile(r"[-=_+|*,;\s]*")
+BANNER = re.compile(r"\*+\s*(?!nan|inf)[a-z]", re.IGNORECASE)
+COMMENT_MARKS = ("#", "%", "!")
+UNIT = re.compile(r"\[.*\]|\(.*\)|-?")
 # Brackets enclose vectors, and in fixed columns a sign may touch the number before it.
 GAP = re.compile(r"[\s()|]+|(?<=[dDeE][-+]\d\d)(?=[-+])|(?<=\d)(?=-\d+\.\d)(?<![eEdD][-+]\d)")
 TWO_NUMBERS = re.compile(rf"\(?{NUMBER_TEXT}\s+\(?{NUMBER_TEXT}(?:[\s)]|$)")
@@ -42,15 +43,15 @@ class Columns:
 
     def readouts(self, path: Path, file: str) -> Iterator[Readout]:
         """Raises a ValueError for a table whose cells cannot be told apart for certain."""
-        table = None if self._below else _Table(self.wanted)
+        table = None if self._below else _Table(self.wanted, is_among_others=False)
         with path.open(encoding="utf-8-sig", errors="replace") as lines:
             for number, line in enumerate(lines, 1):
                 if self._below and self._below.search(line):
                     if table:
                         table.refuse_if_empty()
-                    table = _Table(self.wanted)
+                    table = _Table(self.wanted, is_among_others=True)
                     table.offer_headings(line)
-                elif table and not (self._below and table.is_over):
+                elif table and not table.is_left:
                     try:
                         cells = table.wanted_cells(line)
                     except (ValueError, csv.Error) as error:
@@ -69,9 +70,13 @@ class _Table:
     Attributes:
         width: The number of cells in each row, once there is one.
         has_labels: Whether the rows start with text.
+        is_over: Whether text has followed the rows.
+        is_left: Whether no further line can be this table's.
+        last_key: The first cell of the latest row.
     """
 
     wanted: list[str | int]
+    is_among_others: bool
     headings: list[str] = field(default_factory=list)
     last_text: list[str] = field(default_factory=list)
     places: list[int] = field(default_factory=list)
@@ -79,6 +84,8 @@ class _Table:
     has_labels: bool = False
     follows_row: bool = False
     is_over: bool = False
+    is_left: bool = False
+    last_key: str = ""
 
     @property
     def _names(self) -> set[str]:
@@ -88,26 +95,21 @@ class _Table:
         """None of them, unless the line is a row."""
         text = line.strip()
         cells = [] if RULE.fullmatch(text) and not self._is_starred(text) else _cells(line)
-        is_row = bool(cells) and text[0] not in COMMENT_MARKS and self._is_row(cells)
+        is_comment = text.startswith(COMMENT_MARKS)
+        is_row = bool(cells) and not is_comment and not BANNER.match(text) and self._is_row(cells)
         self.follows_row = is_row
-        if not is_row:
-            if cells and not self.width:
-                self.offer_headings(line)
-            elif cells and text[0] not in COMMENT_MARKS and cells != self.last_text:
-                self.is_over |= cells != self.headings
-            return []
-        if self.is_over:
-            raise ValueError("starts another table. Name the line above the right one with below")
-        if not self.width:
-            self._start(cells)
-        if self.has_labels and not self.headings and VALUE.fullmatch(cells[0]):
-            raise ValueError("follows a title that has numbers. Name that line with below")
-        if len(cells) != self.width:
-            raise ValueError(f"has {len(cells)} values, and the first row {self.width}")
-        return [cells[place] for place in self.places]
+        if is_row:
+            return self._take(cells)
+        if not cells:
+            self.is_left = self.is_over and self.is_among_others
+        elif not self.width:
+            self.offer_headings(line)
+        elif not is_comment and cells not in (self.headings, self.last_text):
+            self.is_over = True
+        return []
 
     def offer_headings(self, line: str) -> None:
-        self.last_text = cells = _cells(line.lstrip(f"{COMMENT_MARKS} "))
+        self.last_text = cells = _cells(line.lstrip(" ".join(COMMENT_MARKS)))
         if self._names and self._names <= set(cells):
             self.headings = cells
 
@@ -116,6 +118,28 @@ class _Table:
             raise ValueError(f"its table has no line with the headings {sorted(self._names)}")
         if not self.width:
             raise ValueError("its table has no rows")
+
+    def _take(self, cells: list[str]) -> list[str]:
+        if self.is_over:
+            self._leave_at(cells)
+            return []
+        if not self.width:
+            self._start(cells)
+        if self.has_labels and not self.headings and VALUE.fullmatch(cells[0]):
+            raise ValueError("follows a title that has numbers. Name that line with below")
+        if len(cells) != self.width:
+            raise ValueError(f"has {len(cells)} values, and the first row {self.width}")
+        self.last_key = cells[0]
+        return [cells[place] for place in self.places]
+
+    def _leave_at(self, cells: list[str]) -> None:
+        """A row after the end is another table's, unless it counts on from this one's last."""
+        if not self.is_among_others:
+            raise ValueError("starts another table. Name the line above the right one with below")
+        before, now = (readout(each, "").value or 0 for each in (self.last_key, cells[0]))
+        if len(cells) == self.width and now > before:
+            raise ValueError("goes on with a table that a line of text has broken into")
+        self.is_left = True
 
     def _is_starred(self, text: str) -> bool:
         """Whether a row's numbers have all overflowed their fields."""

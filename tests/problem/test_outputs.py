@@ -98,10 +98,11 @@ DAT = """
 """
 TABLES = {
     "matches": ("s = -9\nt = 70\ns = 5\ns = 1\n", {"pattern": r"s = ([\d.]+)"}),
-    "csv": ('id,"stress, MPa"\r\na,-9\r\nb,5\r\n\r\nc,1\r\n', {"column": "stress, MPa"}),
+    "csv": ('id,"stress, MPa"\r\na,-9\r\nb,5\r\n,\r\nc,1\r\n', {"column": "stress, MPa"}),
     "titled": ("Run 7\n\nid;s\n;[MPa]\n1;-9\n2;5\n3;1\nTotal;70\n", {"column": "s"}),
     "commented": ("\ufeff# Time \ts\n1   \t-9\n# Time \ts\n2 \t5\n3 \t1\n", {"column": "s"}),
     "ruled": (" n   s\n-------\n 1  -9\n 2   5\n n   s\n-------\n 3   1\n", {"column": 2}),
+    "tight": ("S\n*** MPa ***\n1 -9\n2 5\n3 1\nU\n1 70\n", {"below": "^S", "column": 2}),
     "vectors": ("0.1\t(0 -9 0)\n0.2\t(0 5 0)\n0.3\t(0 1 0)\n", {"column": 3}),
     "blocks": (DAT, {"below": "stresses", "column": 3}),
     "json": ('{"s": [[-9, 5], [1]]}', {"key": "s"}),
@@ -136,6 +137,7 @@ def test_several_columns_and_several_blocks_are_taken_together():
         ("a,b\n1,2\n3\n", {"column": "a"}, "line 3, '3', has 1 values"),
         ("a,b\n1,2\n3,\n", {"column": "b"}, "'' is no number (stdout, line 3)"),
         ("Step 70\n1 2\n", {"column": 2}, "Name that line with below"),
+        ("s\n1 2\nerror\n2 9\n", {"below": "s", "column": 2}, "broken into"),
         ("a,b\n", {"column": "b"}, "no rows"),
         ("a;b\n1;2,5\n", {"column": "b"}, "'2,5' is no number"),
         ("1,5 2,5\n", {"column": 1}, "'1,5' is no number"),
