@@ -41,7 +41,9 @@ NUMBER_PIECE = re.compile(rf"{DIGITS.pattern}|(?:\\\.|\[(?:\\?[-+.]|[dDeE])+\])(
 WILDCARD = re.compile(r"(?:\.|\\[DSW]|\[\^.*\])(?:[*+?][?+]?)?")
 LAYOUT = re.compile(rf"(?:\s|\\[stnrbAZ]|\[(?: |\\[st])+\]|[$^])(?:{REPEAT})?|\(\?[a-zA-Z]+\)")
 COUNTED = re.compile(r"\{\d+\}$|\\d\\d$")
-COUNTS_COLUMNS = re.compile(r"(?:\.|\[.*(?: |\\s).*\])\{\d+\}")
+SPELLED_OUT = re.compile(rf"{DIGITS.pattern}|\d|\\?-|\\\+")
+SPACE = re.compile(rf"(?: |\\[st]|\[(?: |\\[st])+\])(?:{REPEAT})?")
+COLUMNS = re.compile(r"(?:\.|\[.*(?: |\\s).*\])\{\d+\}")
 
 
 class NumberPattern:
@@ -51,15 +53,14 @@ class NumberPattern:
         self.pattern = pattern
         before, marked, after = _divided(pattern)
         group = marked[1:-1]
-        self._is_counted = bool(COUNTED.search("".join(group)))
-        self._counts_columns = any(map(COUNTS_COLUMNS.fullmatch, before + group + after))
-        previous, following = "".join(before[-1:] if marked else []), "".join(after[:1])
-        # Where the pattern spells out what touches the number, that is no part of it.
-        self._starts_on_purpose = bool(DIGITS.fullmatch(previous) or re.search(r"[\d-]$", previous))
-        self._ends_on_purpose = bool(
-            DIGITS.fullmatch(following) or re.match(r"\\?[\d+-]", following)
-        )
         lead = [each for each in before if not LAYOUT.fullmatch(each)]
+        previous, following = "".join(before[-1:] if marked else []), "".join(after[:1])
+        has_columns = any(map(COLUMNS.fullmatch, before + after))
+        self._is_column = any(map(COLUMNS.fullmatch, group or before))
+        self._is_counted = has_columns or bool(COUNTED.search("".join(group)))
+        # Where the pattern spells out what touches the number, that is no part of it.
+        self._starts_on_purpose = has_columns or bool(SPELLED_OUT.fullmatch(previous))
+        self._ends_on_purpose = bool(SPELLED_OUT.fullmatch(following))
         self._skips_to_number = bool(lead and WILDCARD.fullmatch(lead[-1]))
         self._loose = re.compile(_loosened(before, marked, after), pattern.flags)
 
@@ -100,7 +101,7 @@ class NumberPattern:
         skipped = text[match.start() : start] if self._skips_to_number else ""
         if lost := re.search(NOT_FINITE_WORD, skipped):
             start, end = (match.start() + each for each in lost.span())
-        elif PART_OF_NUMBER.fullmatch(text, start, end) and not self._counts_columns:
+        elif PART_OF_NUMBER.fullmatch(text, start, end) and not self._is_column:
             start, end = self._whole_number(text, start, end)
             rest = BROKEN_EXPONENT.match(text, end)
             if end >= match.end() and "." not in text[start:end]:
@@ -155,9 +156,12 @@ def _loosened(before: list[str], group: list[str], after: list[str]) -> str:
     if not group:
         context = [each for each in context if not NUMBER_PIECE.fullmatch(each)]
     garbled = NOT_FINITE_WORD + (f"|{STARS}" if context else "")
-    head, tail = _with_loose_fields(before, garbled), _with_loose_fields(after, garbled)
     if not group:
-        return head
+        return _with_loose_fields(before, garbled)
+    padding = list(itertools.takewhile(SPACE.fullmatch, reversed(before)))[::-1]
+    head = _with_loose_fields(before[: len(before) - len(padding)], garbled)
+    # In a field of fixed width, NaN has more room before it, and a sign or stars may leave none.
+    head += rf"(?:{''.join(padding)}|[ \t]+|(?=[-*]))" if padding else ""
     # In a place that the pattern pins down, whatever stands there is the value.
     options = [garbled]
     if context and not any(map(WILDCARD.fullmatch, before)):
@@ -166,7 +170,7 @@ def _loosened(before: list[str], group: list[str], after: list[str]) -> str:
         if re.search(r"[^\W\d].*[=:]$", label):
             options.append(r"[^\s,;=]+|$")
     options.insert(1, f"{SIGN}?(?:{''.join(group[1:-1])})")
-    return head + group[0] + "|".join(options) + group[-1] + tail
+    return head + group[0] + "|".join(options) + group[-1] + _with_loose_fields(after, garbled)
 
 
 def _with_loose_fields(pieces: list[str], garbled: str) -> str:
