@@ -77,8 +77,9 @@ def test_the_jib_agrees_with_beam_theory(jib):
 
 @pytest.mark.usefixtures("shared_ray", "local_planning")
 def test_the_jib_example_reaches_its_goal_and_is_right_on_fresh_runs(jib):
-    # With one worker, the seed fixes the points.
-    result = ll.Campaign(**jib | {"workers": 1, "path": "run"}).run()
+    # With one worker, the seed fixes the points. Choosing among kernels would take longer.
+    quicker = {"workers": 1, "surrogate": "stationary-gp", "path": "run"}
+    result = ll.Campaign(**jib | quicker).run()
     assert result.reached
     points = result.space.decode(np.random.default_rng(0).random((100, 4)))
     truth = pd.DataFrame([jib["oracle"](**point) for point in points])
