@@ -5,7 +5,7 @@ import numpy as np
 from leadline.problem.goals import LevelSet
 from leadline.strategies.levels.assessment import Assessment
 from leadline.strategies.levels.margin import margin_for_noise, slope_at
-from leadline.strategies.resolution import describe_steps, last_digit
+from leadline.strategies.resolution import describe_steps, is_rare_count, last_digit
 
 MORE_RUNS = "more runs would settle them, and a wider margin takes fewer"
 # A value that this share of the results have is a plateau, and no tie by chance.
@@ -40,16 +40,14 @@ def _noise(
 ) -> str:
     model, margin = assessment.outlook.model, assessment.margin
     if not assessment.scatter.is_measured:
-        return f"{output} differs between repeats, and more of them have to measure that noise"
+        return f"{output} differs between repeats, and more runs have to measure that noise"
     noise = np.sqrt(model.fit.variance * model.fit.noise) * slope_at(goal, model)
     cause = f"{output} has noise of {noise:.2g}, which repeats have to average out"
     if margin < (wide := margin_for_noise(goal, model, candidates)):
-        cause += f", and the margin of {margin:.2g} is small beside it: {wide:.2g} would take few"
+        cause += f", and the margin of {margin:.2g} is small beside it: widen it to {wide:.2g}"
     else:
         cause += f": {MORE_RUNS}"
-    if last_digit(values) == 1 and values.min() == 0:
-        cause += "; it seems to count rare events, so more events in each run would help too"
-    return cause
+    return f"{cause}; {describe_steps(output, values, noise)}" if is_rare_count(values) else cause
 
 
 def _detail(goal: LevelSet, output: str, values: np.ndarray, assessment: Assessment) -> str:

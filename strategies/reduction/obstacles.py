@@ -65,13 +65,20 @@ def failing_region(surrogate: "Surrogate", name: str, chance: np.ndarray) -> Obs
     failures = failures_of(surrogate, name)
     if (share := np.mean(failures.suspects(chance))) <= MOST_FAILING or failures.is_bad_luck:
         return None
-    is_final = _is_certain(failures, chance, np.full(len(chance), 1 / len(chance)))
-    reason = (
-        f"{name} {'has' if is_final else 'seems to have'} no value in about {share:.0%} of the "
-        "space, and over the rest the inputs depend on each other. Narrow the bounds, or have the "
-        "oracle give a value there"
+    consequence = (
+        "and over the rest the inputs depend on each other. Narrow the bounds, or have the oracle "
+        "give a value there"
     )
-    return Obstacle(reason + ", or run more to find out" * (not is_final), is_final)
+    weights = np.full(len(chance), 1 / len(chance))
+    if not _is_certain(failures, chance, weights):
+        return Obstacle(
+            f"{name} seems to have no value in up to {share:.0%} of the space, {consequence}, "
+            "or run more to find out"
+        )
+    # Failures at random beside a region blur it, and can double the share that is suspect.
+    share = _hopeless_share(failures, chance, weights)
+    reason = f"{name} has no value in about {share:.0%} of the space or more, {consequence}"
+    return Obstacle(reason, is_final=True)
 
 
 def suspect_region(survey: Survey, name: str) -> np.ndarray:
@@ -86,5 +93,9 @@ def suspect_region(survey: Survey, name: str) -> np.ndarray:
 
 def _is_certain(failures: Failures, chance: np.ndarray, weights: np.ndarray) -> bool:
     inside = np.all(np.abs(failures.suspected - 0.5) < 0.5 - 1e-9, axis=1).sum()
-    hopeless = weights @ (chance < HOPELESS * failures.best)
-    return bool(failures.is_region and inside >= LEAST_INSIDE and hopeless > MOST_FAILING)
+    is_large = _hopeless_share(failures, chance, weights) > MOST_FAILING
+    return bool(failures.is_region and inside >= LEAST_INSIDE and is_large)
+
+
+def _hopeless_share(failures: Failures, chance: np.ndarray, weights: np.ndarray) -> float:
+    return float(weights @ (chance < HOPELESS * failures.best))

@@ -125,16 +125,25 @@ def test_several_outputs_and_a_constant_one():
 
     learner = teach(ll.Learner(SQUARE, ll.Sensitivity(), **QUICK), oracle, 24)
     result = learner.result()
-    assert not result.reached
-    assert "c has had one value only" in result.note
+    assert result.reached
+    assert list(result.sensitivity().index.unique("output")) == ["f", "g"]
+    assert "c has had one value only" in result.sensitivity().attrs["note"]
+    assert "No input has moved c" in result.report("report.html").read_text()
+    named = teach(ll.Learner(SQUARE, ll.Sensitivity(output="c"), **QUICK), oracle, 24).result()
+    assert "c has had one value only" in named.note
     assert result.sensitivity("g")["first"].tolist() == pytest.approx([0.2, 0.8], abs=2e-3)
-    for question in (result.sensitivity, lambda: result.reduce(output="c")):
+    for question in (result.sensitivity, result.reduce):
         with pytest.raises(ll.LeadlineError, match="meaningless: c has had one value"):
-            question()
+            question(output="c")
     with pytest.raises(ll.InputError, match="Name the output"):
         result.reduce()
     both = teach(ll.Learner(SQUARE, **QUICK), lambda x, y: {"f": x, "g": y}, 10).result()
     assert both.sensitivity().loc[("g", "y"), "total"] == pytest.approx(1, abs=2e-3)
+
+
+def test_a_constant_output_beside_a_real_one_does_not_block_a_reduction():
+    learner = ll.Learner(SQUARE, ll.Reduction(), budget=60, **QUICK)
+    assert until_done(learner, lambda x, y: {"f": x + y, "c": 2.5}, batch=4).reached
 
 
 def test_a_failed_region_gives_no_numbers():

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -89,6 +90,7 @@ def test_a_region_among_failures_at_random_is_found_by_second_looks():
     result = until_done(learner, flaky(with_a_hole, 0.1, 2))
     assert result.stop_reason == "unanswerable"
     assert len(result.data) < 60
+    assert 2 <= int(re.search(r"about (\d+)%", result.note)[1]) <= 12  # It is 9%.
 
 
 def test_first_failures_that_fall_together_are_put_to_the_test():
