@@ -10,7 +10,7 @@ from leadline.problem.errors import LeadlineError
 from leadline.problem.goals import DIRECTION_METHODS
 from leadline.strategies.accuracy import error_survey
 from leadline.strategies.coverage import Coverage
-from leadline.strategies.failures import lacks_value
+from leadline.strategies.failed_runs import lacks_value
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.reduction import sources
 from leadline.strategies.reduction.functions import Process

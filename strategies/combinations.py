@@ -14,7 +14,7 @@ import numpy as np
 from leadline.problem.inputs import Choice, Real, cell_of
 from leadline.problem.observations import Observations
 from leadline.problem.space import Space
-from leadline.strategies.failures import PROVEN, lacks_value
+from leadline.strategies.failed_runs import PROVEN, lacks_value
 
 # Each combination costs a run, so these limits are what a claim may cost: most for two choices,
 # whose interactions are the likeliest, and with an ordered input what a smooth output takes anyway.
@@ -131,9 +131,15 @@ class Tally:
 
     def is_unknown_at(self, x: np.ndarray) -> np.ndarray:
         """(n,) true where a point has an option or a combination that has given no value."""
-        if not self.is_unknown.any():
+        return self._has_any(self.is_unknown, x)
+
+    def always_fails_at(self, x: np.ndarray) -> np.ndarray:
+        return self._has_any(self.always_fails, x)
+
+    def _has_any(self, marked: np.ndarray, x: np.ndarray) -> np.ndarray:
+        if not marked.any():
             return np.zeros(len(x), dtype=bool)
-        return self.is_unknown[self.combinations.at(x)].any(axis=1)
+        return marked[self.combinations.at(x)].any(axis=1)
 
     def _always_fails(self, failed: np.ndarray, values: int) -> np.ndarray:
         """Given the (k, groups) numbers of the failed runs, and how many runs gave a value."""

@@ -13,6 +13,7 @@ from scipy.spatial import KDTree
 
 from leadline.problem.observations import Observations
 from leadline.strategies.evidence import Evidence
+from leadline.strategies.failed_runs import PROVEN, has_failed
 from leadline.strategies.survey import Survey
 
 if TYPE_CHECKING:
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
 
 # A point is suspect if a value is less than this share as likely there as it can be.
 SUSPECT = 0.5
-# Failures at random ever reach this evidence in at most one of so many campaigns.
-PROVEN = 200
-# At any one time they are below this, about 19 times in 20.
+# At any one time, the evidence of failures at random is below this, about 19 times in 20.
 USUAL = 0.5
 # A second look goes this share of the way from a failure to the nearest candidate.
 CLOSE = 1 / 3
@@ -115,15 +114,6 @@ def _in_fair_order(observations: Observations) -> np.ndarray:
 
 
 _KEPT: "weakref.WeakKeyDictionary[Surrogate, dict[str, Failures]]" = weakref.WeakKeyDictionary()
-
-
-def has_failed(observations: Observations, output: str) -> bool:
-    return bool(observations.failures) or observations.has_gaps(output)
-
-
-def lacks_value(observations: Observations, output: str) -> np.ndarray:
-    """(n,) true where a run failed, or the oracle left this output out."""
-    return (observations.shows_presence(output) | ~observations.valid) & ~observations.gave(output)
 
 
 def failures_of(surrogate: "Surrogate", output: str) -> Failures:

@@ -13,7 +13,8 @@ from leadline.problem.verdict import Verdict
 from leadline.strategies.accuracy import AccuracyJudge
 from leadline.strategies.base import Situation, Strategy
 from leadline.strategies.coverage import Coverage
-from leadline.strategies.failures import failures_of, has_failed
+from leadline.strategies.failed_runs import has_failed
+from leadline.strategies.failures import failures_of
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.levels.assessment import Assessment
 from leadline.strategies.levels.judge import LevelJudge

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from leadline.problem.observations import Observations
+from leadline.strategies.combinations import Tally
+from leadline.strategies.failed_runs import has_failed
 from leadline.strategies.ledger import Ledger, keys_of
 
 if TYPE_CHECKING:
@@ -93,6 +95,10 @@ class Survey:
     def weights_for(self, output: str, least: float = BOLD) -> np.ndarray:
         """`weights`, for an average over the part of the space in which this output exists."""
         weights = self.weights * self.chance(output, least)[: len(self.weights)]
+        if has_failed(self.observations, output):
+            # The classifier leaves such an option a small chance, and no run can lower its error.
+            tally = Tally(self.observations, output)
+            weights *= ~tally.always_fails_at(self.candidates[: len(weights)])
         if not weights.any():  # It may be likely only on the boundary, where no point has weight.
             weights = self.weights * self._chance(output)[: len(self.weights)]
         return weights / (weights.sum() or 1)

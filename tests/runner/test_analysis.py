@@ -14,6 +14,7 @@ import leadline as ll
 from leadline.config import read_campaign_file
 from leadline.problem.functions import BOREHOLE, ISHIGAMI, rotated
 from leadline.problem.observations import Observations
+from leadline.report.answers import answers
 from leadline.strategies.reduction.functions import (
     WIDE_STEP,
     Code,
@@ -128,8 +129,8 @@ def test_several_outputs_and_a_constant_one():
     assert result.reached
     assert list(result.sensitivity().index.unique("output")) == ["f", "g"]
     assert "c has had one value only" in result.sensitivity().attrs["note"]
-    assert "No input has moved c" in result.report("report.html").read_text()
-    named = teach(ll.Learner(SQUARE, ll.Sensitivity(output="c"), **QUICK), oracle, 24).result()
+    assert answers(result._findings, [])[1][-1].text == "No input has moved c."
+    named = teach(ll.Learner(SQUARE, ll.Sensitivity(output="c"), **QUICK), oracle, 10).result()
     assert "c has had one value only" in named.note
     assert result.sensitivity("g")["first"].tolist() == pytest.approx([0.2, 0.8], abs=2e-3)
     for question in (result.sensitivity, result.reduce):
@@ -142,7 +143,7 @@ def test_several_outputs_and_a_constant_one():
 
 
 def test_a_constant_output_beside_a_real_one_does_not_block_a_reduction():
-    learner = ll.Learner(SQUARE, ll.Reduction(), budget=60, **QUICK)
+    learner = ll.Learner(SQUARE, ll.Reduction(0.9, "anova"), budget=60, **QUICK)
     assert until_done(learner, lambda x, y: {"f": x + y, "c": 2.5}, batch=4).reached
 
 

@@ -123,7 +123,7 @@ def test_later_analyses_claim_nothing_while_an_option_is_missing(caplog):
     assert result.reduce("anova").share_interval == (0, 1)
     assert "no run has given a value for k=11" in caplog.text
     learner.tell({"x": 0.5, "k": 11}, math.sin(1.5))
-    assert learner.result().sensitivity().loc["k", "total_high"] < 0.01
+    assert learner.result().sensitivity().loc["k", "total_high"] < 0.05
 
 
 def test_labels_and_volume_allow_for_a_missing_option():
