@@ -42,7 +42,7 @@ class Coverage:
 
     def describe_missing(self, outputs: tuple[str, ...]) -> str:
         """What no claim on these outputs may cover yet, if anything. Pending runs do not count."""
-        tallies = [Tally(self._observations, name) for name in outputs]
+        tallies = self._tallies(outputs)
         if (missing := self._missing(tallies)).any():
             least = max(each.sum() for each in self._combinations.by_group(missing))
             return (
@@ -78,10 +78,10 @@ class Coverage:
         rng: np.random.Generator,
     ) -> np.ndarray:
         """A new point with a missing combination that is not pending, as (1, d), or else (0, d)."""
-        tallies = [Tally(self._observations, name) for name in outputs]
+        tallies = self._tallies(outputs)
         missing = self._missing(tallies) | self._runnable(self._stands_out, tallies)
         missing &= ~self._is_pending()
-        numbers = rng.permutation(np.flatnonzero(missing)) if missing.any() else []
+        numbers = rng.permutation(np.flatnonzero(missing)).tolist()
         sizes = np.repeat(self._combinations.sizes, self._combinations.sizes)
         # Second tries come last. A combination of a large group brings those of smaller ones along.
         for number in sorted(numbers, key=lambda k: (tallies[0].runs[k], -sizes[k])):
@@ -90,6 +90,10 @@ class Coverage:
                 promising = is_promising(x)
                 return self._farthest((x[promising] if promising.any() else x)[:BEST_OF])
         return self._observations.x[:0]
+
+    def _tallies(self, outputs: tuple[str, ...]) -> list[Tally]:
+        """None at all in a space without options, where this is asked for every point."""
+        return [Tally(self._observations, name) for name in outputs if len(self._combinations)]
 
     def _missing(self, tallies: list[Tally]) -> np.ndarray:
         missing = np.zeros(len(self._combinations), dtype=bool)
@@ -103,7 +107,7 @@ class Coverage:
             return np.zeros_like(wanted)
         wanted = wanted & self._is_allowed
         for number in np.flatnonzero(wanted & (tallies[0].runs > 0) & ~self._is_pending()):
-            wanted[number] = len(self._new_points_with(number)) > 0
+            wanted[number] = len(self._new_points_with(int(number))) > 0
         return wanted
 
     def _is_pending(self) -> np.ndarray:
@@ -126,12 +130,12 @@ class Coverage:
         combinations, listed = self._combinations, self._settings.allowed.listed
         if listed is not None:
             blocks = np.array_split(listed, 1 + len(listed) // LISTED_BLOCK)
-            return sum(combinations.count(combinations.at(each)) for each in blocks) != 0
+            return np.any([combinations.count(combinations.at(each)) for each in blocks], axis=0)
         if not self._settings.space.constraint:
             return np.ones(len(combinations), dtype=bool)
         allowed = combinations.count(combinations.at(self._settings.reference)) > 0
         for number in np.flatnonzero(~allowed):
-            allowed[number] = len(self._points_with(number)) > 0
+            allowed[number] = len(self._points_with(int(number))) > 0
         return allowed
 
     def _new_points_with(self, number: int) -> np.ndarray:
