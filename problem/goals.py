@@ -55,7 +55,8 @@ class LevelSet:
 
     Args:
         margin: A value within this of the threshold need not be given a side. By default 1% of the
-            output's standard deviation, or more under noise.
+            output's standard deviation; less if the values near the threshold are small beside
+            that, and more under noise.
         confidence: The probability with which every label is to be right.
         candidates: A table of points, or a grid's number of points along every input or each. By
             default 1,024 evenly spread ones. Only candidates are run for this goal.

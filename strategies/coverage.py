@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from leadline.problem.observations import Observations
@@ -23,8 +24,10 @@ LISTED_BLOCK = 2**14
 # A value stands out if, left out, it is missed by this many times the median miss, which is 2.7
 # deviations of a normal error, and by this share of the output's spread.
 OUTLYING, LEAST_OUTLYING = 4, 0.01
-# With so many runs a combination has its own misses, which the model's calibration counts.
-ENOUGH_RUNS = 4
+# With so many runs, a combination fills the neighbourhood by which the model's error is calibrated.
+ENOUGH_RUNS = 16
+# Runs this close, such as a suspect value and its test, predict each other and show nothing by it.
+TWIN_DISTANCE = 0.02
 
 
 class Coverage:
@@ -59,17 +62,23 @@ class Coverage:
     def find_outlying(self, models: "dict[str, GaussianProcess]") -> None:
         """Find the combinations whose values all stand out for one of these outputs' models."""
         self._stands_out[:] = False
-        combinations, observations = self._combinations, self._observations
+        combinations, x = self._combinations, self._observations.x
+        numbers = combinations.at(x)
+        is_rare = combinations.count(numbers) < ENOUGH_RUNS
+        if not (models and is_rare[numbers].any()):
+            return
+        has_twin, rare = np.zeros(len(x), dtype=bool), is_rare[numbers].any(axis=1)
+        embedded = self._observations.space.embed(x[rare])
+        has_twin[rare] = KDTree(embedded).query(embedded, [2])[0][:, 0] < TWIN_DISTANCE
         for name, model in models.items():
-            if model.transform.is_constant or not len(combinations):
+            if model.transform.is_constant:
                 continue
             misses = model.posterior.leave_one_out()[0].abs().numpy(force=True)
-            is_predicted = misses <= max(OUTLYING * np.median(misses), LEAST_OUTLYING)
-            modelled = model.transform.covers(observations.values(name))
-            numbers = combinations.at(observations.x[modelled][: len(misses)])
-            has_value = combinations.count(numbers) > 0
-            self._stands_out |= has_value & (combinations.count(numbers[is_predicted]) == 0)
-        self._stands_out &= combinations.count(combinations.at(observations.x)) < ENOUGH_RUNS
+            modelled = model.transform.covers(self._observations.values(name))
+            rows = np.flatnonzero(modelled)[: len(misses)]
+            is_near = misses <= max(OUTLYING * np.median(misses), LEAST_OUTLYING)
+            predicted = combinations.count(numbers[rows[is_near & ~has_twin[rows]]])
+            self._stands_out |= is_rare & (combinations.count(numbers[rows]) > 0) & (predicted == 0)
 
     def propose(
         self,

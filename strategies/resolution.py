@@ -13,7 +13,7 @@ MOST_DIGITS = 10
 def describe_steps(output: str, values: np.ndarray, error: float) -> str:
     """That the steps of these finite values are a main part of an `error` in their units, if so."""
     if is_rare_count(values):
-        return f"{output} looks like a count of rare events: count more of them in each run"
+        return f"{output} looks like a count of rare events: count more events in each run"
     step = last_digit(values)
     # Rounding adds an error of step / sqrt(12) (Sheppard). A model that follows the steps has less.
     if not error / 3 < step / math.sqrt(12) < 10 * error:
