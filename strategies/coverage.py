@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from leadline.problem.observations import Observations
@@ -23,8 +24,10 @@ LISTED_BLOCK = 2**14
 # A value stands out if, left out, it is missed by this many times the median miss, which is 2.7
 # deviations of a normal error, and by this share of the output's spread.
 OUTLYING, LEAST_OUTLYING = 4, 0.01
-# With so many runs a combination has its own misses, which the model's calibration counts.
-ENOUGH_RUNS = 4
+# With so many runs, a combination fills the neighbourhood by which the model's error is calibrated.
+ENOUGH_RUNS = 16
+# Runs this close, such as a suspect value and its test, predict each other and show nothing by it.
+TWIN_DISTANCE = 0.02
 
 
 class Coverage:
@@ -42,7 +45,7 @@ class Coverage:
 
     def describe_missing(self, outputs: tuple[str, ...]) -> str:
         """What no claim on these outputs may cover yet, if anything. Pending runs do not count."""
-        tallies = [Tally(self._observations, name) for name in outputs]
+        tallies = self._tallies(outputs)
         if (missing := self._missing(tallies)).any():
             least = max(each.sum() for each in self._combinations.by_group(missing))
             return (
@@ -59,17 +62,23 @@ class Coverage:
     def find_outlying(self, models: "dict[str, GaussianProcess]") -> None:
         """Find the combinations whose values all stand out for one of these outputs' models."""
         self._stands_out[:] = False
-        combinations, observations = self._combinations, self._observations
+        combinations, x = self._combinations, self._observations.x
+        numbers = combinations.at(x)
+        is_rare = combinations.count(numbers) < ENOUGH_RUNS
+        if not (models and is_rare[numbers].any()):
+            return
+        has_twin, rare = np.zeros(len(x), dtype=bool), is_rare[numbers].any(axis=1)
+        embedded = self._observations.space.embed(x[rare])
+        has_twin[rare] = KDTree(embedded).query(embedded, [2])[0][:, 0] < TWIN_DISTANCE
         for name, model in models.items():
-            if model.transform.is_constant or not len(combinations):
+            if model.transform.is_constant:
                 continue
             misses = model.posterior.leave_one_out()[0].abs().numpy(force=True)
-            is_predicted = misses <= max(OUTLYING * np.median(misses), LEAST_OUTLYING)
-            modelled = model.transform.covers(observations.values(name))
-            numbers = combinations.at(observations.x[modelled][: len(misses)])
-            has_value = combinations.count(numbers) > 0
-            self._stands_out |= has_value & (combinations.count(numbers[is_predicted]) == 0)
-        self._stands_out &= combinations.count(combinations.at(observations.x)) < ENOUGH_RUNS
+            modelled = model.transform.covers(self._observations.values(name))
+            rows = np.flatnonzero(modelled)[: len(misses)]
+            is_near = misses <= max(OUTLYING * np.median(misses), LEAST_OUTLYING)
+            predicted = combinations.count(numbers[rows[is_near & ~has_twin[rows]]])
+            self._stands_out |= is_rare & (combinations.count(numbers[rows]) > 0) & (predicted == 0)
 
     def propose(
         self,
@@ -78,10 +87,10 @@ class Coverage:
         rng: np.random.Generator,
     ) -> np.ndarray:
         """A new point with a missing combination that is not pending, as (1, d), or else (0, d)."""
-        tallies = [Tally(self._observations, name) for name in outputs]
+        tallies = self._tallies(outputs)
         missing = self._missing(tallies) | self._runnable(self._stands_out, tallies)
         missing &= ~self._is_pending()
-        numbers = rng.permutation(np.flatnonzero(missing)) if missing.any() else []
+        numbers = rng.permutation(np.flatnonzero(missing)).tolist()
         sizes = np.repeat(self._combinations.sizes, self._combinations.sizes)
         # Second tries come last. A combination of a large group brings those of smaller ones along.
         for number in sorted(numbers, key=lambda k: (tallies[0].runs[k], -sizes[k])):
@@ -90,6 +99,10 @@ class Coverage:
                 promising = is_promising(x)
                 return self._farthest((x[promising] if promising.any() else x)[:BEST_OF])
         return self._observations.x[:0]
+
+    def _tallies(self, outputs: tuple[str, ...]) -> list[Tally]:
+        """None at all in a space without options, where this is asked for every point."""
+        return [Tally(self._observations, name) for name in outputs if len(self._combinations)]
 
     def _missing(self, tallies: list[Tally]) -> np.ndarray:
         missing = np.zeros(len(self._combinations), dtype=bool)
@@ -103,7 +116,7 @@ class Coverage:
             return np.zeros_like(wanted)
         wanted = wanted & self._is_allowed
         for number in np.flatnonzero(wanted & (tallies[0].runs > 0) & ~self._is_pending()):
-            wanted[number] = len(self._new_points_with(number)) > 0
+            wanted[number] = len(self._new_points_with(int(number))) > 0
         return wanted
 
     def _is_pending(self) -> np.ndarray:
@@ -126,12 +139,12 @@ class Coverage:
         combinations, listed = self._combinations, self._settings.allowed.listed
         if listed is not None:
             blocks = np.array_split(listed, 1 + len(listed) // LISTED_BLOCK)
-            return sum(combinations.count(combinations.at(each)) for each in blocks) != 0
+            return np.any([combinations.count(combinations.at(each)) for each in blocks], axis=0)
         if not self._settings.space.constraint:
             return np.ones(len(combinations), dtype=bool)
         allowed = combinations.count(combinations.at(self._settings.reference)) > 0
         for number in np.flatnonzero(~allowed):
-            allowed[number] = len(self._points_with(number)) > 0
+            allowed[number] = len(self._points_with(int(number))) > 0
         return allowed
 
     def _new_points_with(self, number: int) -> np.ndarray:
