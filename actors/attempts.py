@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
+from dataclasses import replace
 
 from leadline.actors.crowding import Crowd, Run
 from leadline.actors.downtime import Downtime
@@ -12,8 +13,12 @@ from leadline.actors.wear import Wear
 from leadline.actors.worker import Worker
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.programs.logs import Attempt
+from leadline.problem.space import Point
 
 log = logging.getLogger("leadline")
+
+# A probe costs a run, so it waits until a point has met so many outages.
+PROBE_EVERY = 3
 
 
 class Attempts:
@@ -28,6 +33,7 @@ class Attempts:
         self._crowds: dict[str | None, Crowd] = defaultdict(Crowd)
         self._wear, self._downtime = Wear(), Downtime(max_outage)
         self._has_told = False
+        self._good_point: Point | None = None
 
     async def make(self, worker: Worker, tries: Tries) -> Worker | None:
         """Returns the worker that gave the point its result, or None if it is to be tried again."""
@@ -47,9 +53,16 @@ class Attempts:
             if attempt is None:
                 return tries.note(None, self._retries)
             evaluation = attempt.evaluation
+            if evaluation.cause == "outage" and tries.sound_node == worker.node_name:
+                failure = f"This input fills the disk by itself. {evaluation.failure}"
+                own_fault = replace(evaluation, cause="raised", failure=failure)
+                return tries.note(replace(attempt, evaluation=own_fault), retries=0)
             if evaluation.cause == "outage":
-                rest = self._rest_in_outage(worker, evaluation)
+                if not await self._works_otherwise(worker, tries):
+                    rest = self._rest_in_outage(worker, evaluation)
                 return True
+            if evaluation.outputs:
+                self._good_point = evaluation.point
             self._downtime.note_result(evaluation, worker.node_name)
             lacked_memory = worker.lacked_memory or run.died_with_others
             self._wear.learn(evaluation, not was_used, doubted)
@@ -67,6 +80,16 @@ class Attempts:
         finally:
             worker.is_busy = False
             self._fleet.take_back(worker, worn_out=tries.doubted is not None, rest=rest)
+
+    async def _works_otherwise(self, worker: Worker, tries: Tries) -> bool:
+        """Now and then, try a good point in its place. If that works, the next attempt decides."""
+        tries.outages, tries.sound_node = tries.outages + 1, None
+        if tries.outages % PROBE_EVERY or self._good_point is None:
+            return False
+        probe = await worker.attempt(self._good_point)
+        if probe and probe.evaluation.outputs:
+            tries.sound_node, tries.most_at_once = worker.node_name, 1
+        return tries.sound_node is not None
 
     def _rest_in_outage(self, worker: Worker, evaluation: Evaluation) -> float:
         others_work = self._fleet.has_hope_besides(worker)

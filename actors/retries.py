@@ -28,6 +28,8 @@ class Tries:
         losses: How many more were cut off through no fault of the point's.
         most_at_once: How many runs its node may have, since it was short of memory among more.
         doubted: The last one's failure, if a fresh worker is to check it.
+        outages: How many ended in one. Those are not among `attempts`.
+        sound_node: Where a good point has worked right after the last of them.
     """
 
     point: Point
@@ -35,6 +37,8 @@ class Tries:
     losses: int = 0
     most_at_once: int | None = None
     doubted: Evaluation | None = None
+    outages: int = 0
+    sound_node: str | None = None
 
     def note(self, attempt: Attempt | None, retries: int) -> bool:
         """Take in an attempt, or None for one that was cut off. Returns whether to try again."""

@@ -215,10 +215,11 @@ class Campaign:
             recorded = [each.point for each in history.evaluations if not each.source]
             if recorded and isinstance(self.oracle, Command):
                 self.settings = self._settings_for(self.oracle, recorded + history.pending)
-            digests = without_written_files(digests, journal.folder)
+            digests = without_written_files(digests, history)
             launch = Launch(journal, self.settings, self.oracle, digests, self.options, named)
             self.path = journal.folder
-            with watching_files(digests, journal.folder, announce) as announce:
+            with watching_files(digests, journal, announce) as announce:
                 await launch.run(interrupt, announce)
+        self.path = journal.folder  # It moves if another campaign takes the folder over.
         self.result = Result(journal.history, self.path, None, self.settings.surrogate, self.space)
         return self.result

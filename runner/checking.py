@@ -87,7 +87,7 @@ class _Check:
         """Compare the oracle with the journal's, and read the data as a run would."""
         if campaign:
             digests = fingerprint(campaign.oracle, campaign.space)
-            self._digests = without_written_files(digests, self._folder)
+            self._digests = without_written_files(digests, self._history)
         accepted = bool(campaign and campaign.options.accept_changed_oracle)
         self._resume_check().check_setup(self._settings, accepted)
         if data:

@@ -138,6 +138,13 @@ class Void:
 
 
 @dataclass(frozen=True)
+class Written:
+    """The oracle writes to the file or folder at this `path`, so it may change before a resume."""
+
+    path: str
+
+
+@dataclass(frozen=True)
 class Stop:
     """The end of a run."""
 
@@ -158,6 +165,7 @@ Record = (
     | Relabel
     | Void
     | Review
+    | Written
     | Snapshot
     | Verdict
     | Stop
@@ -174,6 +182,7 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "relabel": Relabel,
     "void": Void,
     "review": Review,
+    "written": Written,
     "snapshot": Snapshot,
     "verdict": Verdict,
     "stop": Stop,

@@ -53,7 +53,9 @@ def open_default_journal(
             journal = Journal(folder, space)
             stop, before = journal.history.stop, journal.history.oracle or oracle
             cut_off = stop is None or stop.reason in ("interrupted", "error", "max_time")
-            if cut_off and not changed_parts(before, without_written_files(oracle, folder)):
+            if cut_off and not changed_parts(
+                before, without_written_files(oracle, journal.history)
+            ):
                 return journal
             journal.close()
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**9:09d}"

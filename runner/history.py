@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from leadline.activity import Activity, Dispatch, Release, Roster
-from leadline.entries import Cancel, Header, Record, Run, Stop, Void
+from leadline.entries import Cancel, Header, Record, Run, Stop, Void, Written
 from leadline.import_records import Import, Relabel, row_id
 from leadline.problem.evaluation import Evaluation
 from leadline.problem.flags import FAILING, UNTESTED, WHOLE_RUN, Flag, Review, Suspect, as_modelled
@@ -25,6 +25,7 @@ class History:
         rejected: The results that are left out of `modelled`, and whose points need no new run.
         suspects: The values that wait for a run beside them.
         oracle: The fingerprint of the oracle that gave the latest valid result.
+        written: The paths that the oracle names, and has been seen to write to.
         spent: Points whose failures were voided without a retry. They run again only when no
             other point is left.
         outputs: The outputs' names, as the keys, in the order of their first appearance.
@@ -48,6 +49,7 @@ class History:
         self.outputs: dict[str, None] = {}
         self.failures = 0
         self.oracle: dict[str, str] | None = None
+        self.written: set[str] = set()
         self.run: Run | None = None
         self.snapshot: Snapshot | None = None
         self.verdict = Verdict(0)
@@ -163,6 +165,8 @@ class History:
                     self._rebuild()
             case Void():
                 self._void(record)
+            case Written(path):
+                self.written.add(path)
             case Review(flags):
                 self._review(flags)
             case Snapshot():

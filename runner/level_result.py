@@ -60,7 +60,7 @@ class LevelSetResult:
         surrogate: "Surrogate",
         output: str,
         margin: float,
-        reached: bool = True,
+        reached: bool,
     ) -> None:
         self.threshold, self.margin = goal.threshold, margin
         self._goal, self._surrogate, self._output = goal, surrogate, output

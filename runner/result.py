@@ -200,7 +200,9 @@ class Result:
                 raise LeadlineError(f"There are no labels yet, as {why}.")
             assert run
             output = self.fitted.chosen(goal.output)[0]
-            found[output] = LevelSetResult(goal, run, self.fitted.surrogate, output, margin)
+            found[output] = LevelSetResult(
+                goal, run, self.fitted.surrogate, output, margin, verdict.reached
+            )
         return found
 
     def predict(self, points: Any, output: str | None = None, return_std: bool = False) -> Any:
@@ -250,7 +252,8 @@ class Result:
 
         The columns `first_low` to `total_high` are 95% intervals, which count the surrogate's
         error, and `distribution` is what is assumed of the input. With several outputs, and none
-        named here or in the goal, the rows are by output and input.
+        named here or in the goal, the rows are by output and input, and a constant
+        output is left out.
         """
         names = self.fitted.chosen(meant_output(self.goal, output, Sensitivity))
         goals = [

@@ -1,6 +1,7 @@
 """Failures that are not the input's: a neighbour's memory, a worn-out worker, a full disk."""
 
 import asyncio
+import errno
 import math
 import os
 import resource
@@ -203,6 +204,18 @@ def test_a_known_outage_is_never_recorded_and_costs_no_budget(caplog):
     assert (len(history.evaluations), history.failures, len(lines_of("calls"))) == (6, 0, 9)
     assert "/scratch" not in Path("run/journal.jsonl").read_text()
     assert "/scratch is full" in caplog.text
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_an_input_that_fills_the_disk_by_itself_is_blamed():
+    def oracle(x):
+        if x == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return x
+
+    results = outcomes(oracle, [{"x": 1}, {"x": 2}, {"x": 3}], workers=1)
+    assert [each.status for each in results] == ["ok", "failed", "ok"]
+    assert "fills the disk by itself" in results[1].failure
 
 
 @pytest.mark.usefixtures("shared_ray")

@@ -53,7 +53,8 @@ def test_a_late_result_that_overturns_the_verdict_restarts_dispatch():
         return 1000 if point in late else 1
 
     def oracle(x, y):
-        return smooth(x, y) + 50 * ({"x": x, "y": y} in late)
+        is_on_peak = late and math.dist((x, y), late[0].values()) < 1e-3
+        return smooth(x, y) + 50 * bool(is_on_peak)
 
     simulation = Simulation(Settings(SQUARE, ll.Accuracy(0.1), budget=70), oracle, 3, seconds)
     assert simulation.run() == "budget"

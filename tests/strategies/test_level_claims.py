@@ -142,3 +142,10 @@ def test_a_goal_that_is_not_reached_says_why(goal, oracle, noise, note):
 def test_the_last_digit_of_printed_values(digits, step):
     values = np.random.default_rng(0).uniform(95, 105, 40)
     assert last_digit(np.array([float(format(each, digits)) for each in values])) == step
+
+
+def test_the_bounds_trust_no_prediction_that_is_unconfirmed():
+    x = qmc.Sobol(2, rng=0).random(16)
+    result = tell_all(ll.Learner(SQUARE, ll.LevelSet(2), **QUICK), x, x[:, 0]).result()
+    assert result.level_set.confidence > 0.99
+    assert result.level_set.bounds["accuracy"] == 0
