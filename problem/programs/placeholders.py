@@ -89,14 +89,19 @@ def refuse_coarse_formats(name: str, formats: Collection[Format], values: set[Va
 
 def refuse_changed_values(name: str, formats: Collection[Format], values: set[Value]) -> None:
     """An integer or an option is recorded as it is, so .2e must not turn 1234 into 1230."""
-    if not all(each.kind in tuple("eEfFgG%") or each.precision for each in formats):
-        return
-    for value in (each for each in values if not isinstance(each, str)):
+    are_real = all(each.kind in tuple("eEfFgG%") for each in formats)
+    numbers = (each for each in values if not isinstance(each, str))
+    for value in (each for each in numbers if are_real or isinstance(each, float)):
         written = as_written(value, formats)
         if not math.isclose(written, value, rel_tol=OPTION_TOLERANCE * isinstance(value, float)):
             raise InputError(
                 f"The format of {name} turns {value!r} into {written!r}. Give it more digits."
             )
+    texts = Counter(tuple(each.show(k) for each in formats) for k in values if isinstance(k, str))
+    if alike := [text for text, count in texts.items() if count > 1]:
+        raise InputError(
+            f"The format of {name} cuts several options down to {alike[0][0]!r}. Leave it out."
+        )
 
 
 def plain(value: Any) -> Any:

@@ -98,6 +98,8 @@ def test_a_journal_of_unrounded_points_goes_on_without_running_them_again():
         ("{{x:5}}", ll.Choice(["steel", "copper"]), "copper has 6 characters"),
         ("{{x:.2e}}", ll.Integer(1, 9999), "Give it more digits"),
         ("{{x:.3f}}", ll.Choice([1e-4, 1.0]), "turns 0.0001 into 0.0"),
+        ("{{x:4}}", ll.Choice([0.12345, 2.0]), "turns 0.12345 into 0.12"),
+        ("{{x:.5}}", ll.Choice(["steel1", "steel2"]), "several options down to 'steel'"),
     ],
 )
 def test_a_format_that_shifts_fields_or_changes_a_value_is_refused(line, kind, message):
