@@ -9,6 +9,8 @@ from leadline.problem.space import Point
 
 # A shell or a launcher exits with this plus the number of the signal that ended its program.
 SIGNAL_OFFSET = 128
+# Real-time signals end no solver. Such codes are a program's own, as Intel Fortran's 174 is.
+LAST_SIGNAL = 31
 FATAL = {
     "Killed": signal.SIGKILL,
     "Segmentation fault": signal.SIGSEGV,
@@ -50,7 +52,7 @@ def failure_of(
         # A Python wrapper that exits with its program's return code, which is negative.
         numbers += [each for each in (signal.SIGKILL, signal.SIGSEGV) if code == 256 - each]
     failure = f"{who} exited with code {code}"
-    if number := next((each for each in numbers if 0 < each < signal.NSIG), None):
+    if number := next((each for each in numbers if 0 < each <= LAST_SIGNAL), None):
         failure += f", after its program was ended by {_named(number)}."
         if code in accepted:
             failure += f" If that is intended, add {SIGNAL_OFFSET + number} to exit_codes."

@@ -78,6 +78,7 @@ def test_an_exceeded_quota_is_an_outage_also_for_a_python_oracle(monkeypatch):
         ("echo 'EXIT STRING: Killed (signal 9)'; exit 9", "crashed"),
         ("exit 247", "crashed"),
         ("exit 9", "raised"),
+        ("exit 174", "raised"),
         ("exit 255", "raised"),
         ("echo 'write: No space left on device' >&2; exit 1", "outage"),
         ("echo y = 1; echo Killed 3 particles >&2", None),
