@@ -45,7 +45,7 @@ def data_rows(sheet: Sheet, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _remarks(sheet: Sheet, inputs: Inputs) -> set[int]:
-    """A text file's rows behind a comment mark that is not in an option, error or run number."""
+    """A text file's rows behind a comment mark that is in no option, error, run number or path."""
     if sheet.separator is None:
         return set()
     first = sheet.columns[0]
@@ -54,7 +54,7 @@ def _remarks(sheet: Sheet, inputs: Inputs) -> set[int]:
         return {k for k in marked if np.isnan(inputs[0][k]) and not ERROR.fullmatch(first[k])}
     if sheet.separator == " " or 2 * len(marked) < len(first):
         return marked
-    return {k for k in marked if not re.fullmatch(r"#\s?\w+", first[k])}
+    return {k for k in marked if not re.fullmatch(r"#\s?\w+|//\w.*", first[k])}
 
 
 def _is_summary(sheet: Sheet, inputs: Inputs, row: int, column: int) -> bool:

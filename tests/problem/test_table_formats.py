@@ -119,6 +119,7 @@ def test_fortran_leaves_out_the_e_of_a_long_exponent():
         '"a\n[m]",b,sag\n' + COMMAS,
         "a,b,sag,comment\n" + COMMAS,
         "a,b, sag\n" + COMMAS,
+        "case,a,b,sag\n//server/x,0.25,1.5,3.125\n//server/y,0.75,2.5,4.875\n",
     ],
 )
 def test_the_same_runs_however_they_are_written(text):
