@@ -18,6 +18,8 @@ QUOTED_CHARACTERS = 200
 
 # In the program's text.
 NOT_FINITE_WORD = rf"(?<![A-Za-z_]){NOT_FINITE_TEXT}(?![A-Za-z_])"
+# Not as a part of a label, as in L-inf, inf-norm or "U inf = 3".
+LOST_VALUE = re.compile(rf"(?<![A-Za-z]-){NOT_FINITE_WORD}(?!-[A-Za-z]| *=)")
 # Fortran fills a field with stars if its number does not fit. A longer row of them is a rule.
 STARS = r"(?<!\*)\*{2,25}(?!\*)"
 # No part of a name, a version or a date. In fixed columns a sign may touch the exponent before it.
@@ -99,7 +101,7 @@ class NumberPattern:
             start = end = match.end()
         start += len(text[start:end]) - len(text[start:end].lstrip())
         skipped = text[match.start() : start] if self._skips_to_number else ""
-        if lost := re.search(NOT_FINITE_WORD, skipped):
+        if lost := LOST_VALUE.search(skipped):
             start, end = (match.start() + each for each in lost.span())
         elif PART_OF_NUMBER.fullmatch(text, start, end) and not self._is_column:
             start, end = self._whole_number(text, start, end)

@@ -10,8 +10,9 @@ from typing import Any
 
 SIGN = r"[-+\u2212]"
 # Fortran writes 1.5D+03, and drops the letter before three digits. Nastran drops it always: 2.3+2.
+# In 2.3+2i, though, that is an imaginary part.
 NUMBER_TEXT = (
-    rf"{SIGN}?(?:(?:\d+\.\d*|\.\d+)[-+]\d{{1,3}}"
+    rf"{SIGN}?(?:(?:\d+\.\d*|\.\d+)[-+]\d{{1,3}}(?![ij]\b)"
     rf"|(?:\d+(?:\.\d*)?|\.\d+)(?:[dDeEqQ]{SIGN}?\d{{1,3}})?)"
 )
 # Microsoft's C library writes 1.#INF and -1.#IND, and rounds them to 1.#J or 1.$.
