@@ -171,13 +171,14 @@ class Fleet:
         return not cluster.embedded or any(map(cluster.reserved, self._places))
 
     def _limit(self) -> int:
-        # Those in an outage must not keep the last points from a node that works.
-        most = min(self._most + len(self._in_outage), self.workers or MAX_WORKERS)
+        # Near the end, those that rest or are used must not take the place of one that can serve.
+        awaited = len(self._want_fresh)
+        most = min(self._most + len(self._in_outage) + awaited, self.workers or MAX_WORKERS)
         # Nobody else waits for an embedded Ray's cores, and an oracle's set-up may be slow.
         if not self._lull or self._charter.cluster.embedded:
             return most
         count, since = self._lull
-        return min(most, count) if time.monotonic() >= since + LINGER_SECONDS else most
+        return min(most, count + awaited) if time.monotonic() >= since + LINGER_SECONDS else most
 
     def _plan(self, cluster: Cluster) -> None:
         arguments = (cluster, self.groups, self.workers, self.set_aside)

@@ -185,6 +185,22 @@ def test_a_failing_region_costs_one_fresh_worker():
     assert (len(lines_of("pids")), len(set(lines_of("pids")))) == (21, 2)
 
 
+@pytest.mark.usefixtures("shared_ray")
+def test_the_last_point_gets_its_fresh_worker_although_a_used_one_is_idle():
+    async def main():
+        async with ll.OraclePool(lambda x: 1 / x, 2) as pool:
+            for worker in [await pool.acquire(), await pool.acquire()]:
+                await pool.evaluate(worker, {"x": 1})
+            worker = await pool.acquire()
+            running = asyncio.create_task(pool.evaluate(worker, {"x": 0}))
+            while worker.is_ready:
+                await asyncio.sleep(0.01)
+            pool.limit(1, for_now=1)
+            return await running
+
+    assert asyncio.run(main()).cause == "raised"
+
+
 class OnFullDisk(ll.Command):
     def __init__(self, is_full):
         super().__init__("echo {{x}}")
