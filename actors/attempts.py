@@ -121,6 +121,8 @@ class Attempts:
             if not await worker.answers(doubted=bool(tries.attempts or tries.losses)):
                 return None
             attempt = await worker.attempt(tries.point)
-            if attempt and attempt.evaluation.cause == "crashed":
+            # A program's signal is known, and a segmentation fault is no sign of a shortage.
+            maybe_killed = worker.lacked_memory or not worker.is_ready
+            if attempt and attempt.evaluation.cause == "crashed" and maybe_killed:
                 await crowd.note_death(run)
             return attempt, run

@@ -116,6 +116,20 @@ def test_a_crash_that_is_not_about_memory_does_not_stop_its_neighbour():
 
 
 @pytest.mark.usefixtures("shared_ray")
+def test_programs_that_crash_together_of_their_own_accord_do_not_empty_the_node(caplog):
+    Path("job.sh").write_text(f"""
+        cd {os.getcwd()} && touch running-$1
+        until [ -e running-0 ] && [ -e running-1 ]; do sleep 0.02; done
+        kill -SEGV $$
+    """)
+    results = outcomes(
+        ll.Command("sh job.sh {{i}}", files="job.sh"), [{"i": 0}, {"i": 1}], workers=2
+    )
+    assert [each.cause for each in results] == ["crashed"] * 2
+    assert "Memory" not in caplog.text
+
+
+@pytest.mark.usefixtures("shared_ray")
 @pytest.mark.parametrize("leak", ["memory", "descriptors", "nan", "crash"])
 def test_a_worker_that_is_worn_out_is_replaced_and_no_input_is_blamed(leak):
     class Leaky:
