@@ -25,13 +25,13 @@ class Attempts:
     """A point is not blamed for an outage, for its neighbours' memory or for a worn-out worker.
 
     Args:
-        retries, max_outage: As for `OraclePool`.
+        retries: As for `OraclePool`.
     """
 
-    def __init__(self, fleet: Fleet, retries: int, max_outage: float | None) -> None:
+    def __init__(self, fleet: Fleet, retries: int, downtime: Downtime) -> None:
         self._fleet, self._retries = fleet, retries
         self._crowds: dict[str | None, Crowd] = defaultdict(Crowd)
-        self._wear, self._downtime = Wear(), Downtime(max_outage)
+        self._wear, self._downtime = Wear(), downtime
         self._has_told = False
         self._good_point: Point | None = None
 

@@ -14,6 +14,7 @@ log = logging.getLogger("leadline")
 # The default wait for the end of an outage: so many typical evaluations, within these limits.
 PATIENCE_EVALUATIONS = 100
 LEAST_PATIENCE_SECONDS, MOST_PATIENCE_SECONDS = 60, 86_400
+LEAST_SET_UP_PATIENCE_SECONDS = 3_600
 
 
 def default_patience(run_seconds: Iterable[float]) -> float:
@@ -29,11 +30,17 @@ class Downtime:
         patience: Seconds after which it gives up.
     """
 
-    def __init__(self, patience: float | None) -> None:
+    def __init__(self, patience: float | None = None) -> None:
         self._patience = patience
         self._since: float | None = None
         self._run_seconds: deque[float] = deque(maxlen=PATIENCE_EVALUATIONS)
         self._nodes: set[str] = set()
+
+    @property
+    def set_up_patience(self) -> float:
+        """How long an oracle that has worked may fail to be set up in every worker."""
+        default = max(default_patience(self._run_seconds), LEAST_SET_UP_PATIENCE_SECONDS)
+        return self._patience or default
 
     def note_result(self, evaluation: Evaluation, node: str) -> None:
         self._since = None

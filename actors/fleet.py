@@ -31,8 +31,6 @@ SETTLE_SECONDS = 6
 LINGER_SECONDS = 30
 CLEAN_UP_SECONDS = 120
 DEATHS_IN_FIRST_SET_UP = 3
-# How long an oracle that has worked may fail to be set up in every worker.
-SET_UP_PATIENCE_SECONDS = 3_600
 QUIET_WAIT_SECONDS = 60
 # If no worker has begun to load for this long, the cluster has no room for a fresh one.
 FRESH_WORKER_SECONDS = 30
@@ -280,7 +278,7 @@ class Fleet:
                 if failures == 1 or any(each.is_ready for each in self._members):
                     hopeful_at = time.monotonic()
                 if worker.resources in self._proven:
-                    if time.monotonic() > hopeful_at + SET_UP_PATIENCE_SECONDS:
+                    if time.monotonic() > hopeful_at + self._charter.downtime.set_up_patience:
                         raise
                     if self._complaint != (complaint := str(error).rstrip().rpartition("\n")[2]):
                         log.warning("A worker could not start, and keeps trying. %s", error)

@@ -12,6 +12,7 @@ import ray
 from leadline.actors.attempts import Attempts
 from leadline.actors.capacity import allot
 from leadline.actors.cluster import connected
+from leadline.actors.downtime import Downtime
 from leadline.actors.fleet import CLEAN_UP_SECONDS, Fleet
 from leadline.actors.parcel import Parcel
 from leadline.actors.retries import MAX_RETRIES, Tries
@@ -40,7 +41,7 @@ class OraclePool:
             oracle's set-up gets as long, and a minute at least.
         retries: How often a point is tried again after an error, a crash or a timeout.
         max_outage: How long to keep trying while a fault of the machines, such as a full disk,
-            spoils every run. Then `submit` raises an `OracleError`.
+            spoils every run or every set-up. Then `submit` raises an `OracleError`.
         logs: The folder in which a `Command`'s logs are kept, by the id of each evaluation.
         address: A Ray cluster to join. By default a Ray that is already in use, else the one in
             RAY_ADDRESS, else a private one that ends with the pool.
@@ -90,8 +91,9 @@ class OraclePool:
             parcel, is_program = ray.put(self._parcel), isinstance(self._oracle, Command)
             self._open = stack.pop_all()
         self._idle = asyncio.Queue()
-        self._attempts = Attempts(fleet, self._retries, self._max_outage)
-        charter = Charter(cluster, parcel, self._timeout, is_program, self._parcel)
+        downtime = Downtime(self._max_outage)
+        self._attempts = Attempts(fleet, self._retries, downtime)
+        charter = Charter(cluster, parcel, self._timeout, is_program, self._parcel, downtime)
         fleet.open(charter, self._idle.put_nowait)
         return self
 

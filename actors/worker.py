@@ -5,7 +5,7 @@ import logging
 import socket
 import time
 from collections.abc import Coroutine
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray
@@ -15,6 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from leadline.actors.capacity import Cluster
 from leadline.actors.confinement import confine
 from leadline.actors.crowding import OUT_OF_MEMORY, oom_kills
+from leadline.actors.downtime import Downtime
 from leadline.actors.parcel import Parcel
 from leadline.actors.sharing import Claim
 from leadline.problem.errors import ClusterError, LeadlineError, OracleError
@@ -93,6 +94,7 @@ class Charter:
     timeout: float | None
     is_program: bool
     original: Parcel[Oracle] | None = None
+    downtime: Downtime = field(default_factory=Downtime)
 
 
 class Worker:

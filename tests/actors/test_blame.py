@@ -256,6 +256,22 @@ def test_a_full_disk_that_stays_full_is_an_error_and_no_result():
 
 
 @pytest.mark.usefixtures("shared_ray")
+def test_max_outage_also_holds_when_no_fresh_worker_gets_a_licence(monkeypatch):
+    class Licensed:
+        def __init__(self):
+            self(0)
+
+        def __call__(self, x):
+            if noted("calls") > 2:
+                raise RuntimeError("no licence")
+            return x
+
+    monkeypatch.setattr("leadline.actors.fleet.FRESH_WORKER_SECONDS", 1)
+    with pytest.raises(ll.OracleError, match="no licence"):
+        outcomes(Licensed, [{"x": 1}, {"x": 2}], workers=1, max_outage=0.1)
+
+
+@pytest.mark.usefixtures("shared_ray")
 def test_an_outage_of_one_worker_outlasts_the_patience_while_another_works():
     def is_full():
         if noted("pids", os.getpid()) and lines_of("pids")[0] == str(os.getpid()):
