@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator
+from typing import Any
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,7 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from leadline.history import History
-from leadline.streams import unfailing_stderr
+from leadline.streams import UnfailingStderr
 from leadline.summary import describe_count, describe_duration, describe_standing
 
 log = logging.getLogger("leadline")
@@ -27,7 +28,8 @@ class Progress:
 
     def __init__(self, history: History, max_time: float | None, shown: bool) -> None:
         self._history, self._shown = history, shown
-        self._console = Console(file=unfailing_stderr(), markup=False, highlight=False, emoji=False)
+        self._stderr: Any = UnfailingStderr()
+        self._console = Console(file=self._stderr, markup=False, highlight=False, emoji=False)
         self._deadline = time.monotonic() + (max_time or math.inf)
         self._first_dispatch: tuple[float, int] | None = None
 
@@ -45,13 +47,21 @@ class Progress:
 
     @contextlib.asynccontextmanager
     async def updating(self) -> AsyncIterator[None]:
+        """Meanwhile a stalled reader holds nothing up. The end of the block waits for it."""
         live = self._shown and self._console.is_terminal and not self._console.is_dumb_terminal
         task = asyncio.create_task(self._show_live() if live else self._write_lines())
-        try:
-            yield
-        finally:
-            task.cancel()
-            await asyncio.wait([task])
+        # Python's handler of last resort would wait, unless the live line redirects it.
+        handler = logging.StreamHandler(self._stderr)
+        handler.setLevel(logging.WARNING)
+        if not (live or log.hasHandlers()):
+            log.addHandler(handler)
+        with self._stderr.without_waiting():
+            try:
+                yield
+            finally:
+                log.removeHandler(handler)
+                task.cancel()
+                await asyncio.wait([task])
 
     def line(self) -> str:
         history = self._history
@@ -83,6 +93,7 @@ class Progress:
             if state != written and time.monotonic() >= written_at + LOG_SECONDS:
                 self.say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")
                 written, written_at = state, time.monotonic()
+            self._stderr.flush()
             await asyncio.sleep(LIVE_SECONDS)
 
     def _seconds_left(self) -> float:

@@ -1,12 +1,17 @@
-"""Standard output and error, which may lose their terminal or their reader in mid-campaign."""
+"""Standard output and error, whose terminal or reader may end or stall in mid-campaign."""
 
+import contextlib
 import os
 import select
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 STANDARD_STREAMS = (1, 2)
+# A pipe that has any room takes so many characters, of up to four bytes, without waiting.
+PIECE_LENGTH = select.PIPE_BUF // 4
+MAX_BACKLOG_PIECES = 10_000
 
 
 def silence_closed_streams() -> None:
@@ -23,27 +28,45 @@ def silence_closed_streams() -> None:
                 os.dup2(null.fileno(), descriptor)
 
 
-def unfailing_stderr() -> Any:
+class UnfailingStderr:
     """Standard error, for text that is not worth a simulation."""
-    silence_closed_streams()
-    return _Unfailing()
 
-
-class _Unfailing:
     def __init__(self) -> None:
+        silence_closed_streams()
         self._stream = sys.stderr
+        self._backlog: deque[str] = deque(maxlen=MAX_BACKLOG_PIECES)
+        self._may_wait = True
+
+    @contextlib.contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """Within the block, text that the reader has no room for is kept for a later `flush`."""
+        self._may_wait = False
+        try:
+            yield
+        finally:
+            self._may_wait = True
+            self.flush()
 
     def write(self, text: str) -> None:
-        self._try(self._stream.write, text)
+        self._backlog += (text[k : k + PIECE_LENGTH] for k in range(0, len(text), PIECE_LENGTH))
+        self.flush()
 
     def flush(self) -> None:
-        self._try(self._stream.flush)
+        while self._backlog and (self._may_wait or self._has_room()):
+            try:
+                self._stream.write(self._backlog.popleft())
+                self._stream.flush()
+            # If the program itself has closed it, or another thread has taken the last piece.
+            except (ValueError, IndexError):
+                pass
+            except OSError:
+                silence_closed_streams()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    def _try(self, action: Callable[..., object], *arguments: str) -> None:
+    def _has_room(self) -> bool:
         try:
-            action(*arguments)
-        except (OSError, ValueError):  # The latter if the program itself has closed it.
-            silence_closed_streams()
+            return bool(select.select([], [self._stream], [], 0)[1])
+        except (OSError, ValueError, TypeError):  # It is no file, or is closed.
+            return True
