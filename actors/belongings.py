@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from leadline.actors.mentions import Mentions
+from leadline.actors.mentions import Mentions, is_script
 from leadline.actors.privacy import HOW_TO_NAME, RULES_FILE, Rules
 from leadline.problem.programs.files import MAX_BYTES
 from leadline.problem.user_modules import is_users
@@ -48,7 +48,7 @@ class Belongings:
         while True:
             self._add_modules(mentions)
             self._add_named(mentions)
-            scripts = {path for path in self.found if path.endswith(".py")} - mentions.sources
+            scripts = set(filter(is_script, self.found.keys() - mentions.sources))
             if not scripts:
                 break
             for script in scripts:

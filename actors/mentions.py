@@ -10,6 +10,7 @@ from types import CodeType
 
 from leadline.problem.user_modules import UserModules
 
+MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 MAX_PATH_LENGTH = 4096
 PLACEHOLDER = re.compile(r"{[^{}]*}|%[-+ 0#\d.]*[sdifeg]")
 
@@ -41,8 +42,17 @@ class Mentions(UserModules):
         super().add_imports_of(code, package)
 
     def add_script(self, path: str) -> None:
+        """One in Python, or else a shell's script or a makefile, which is read as command lines."""
+        self.sources.add(path)
         try:
-            code = compile(Path(path).read_bytes(), path, "exec", optimize=2)
+            source = Path(path).read_bytes()
+            if not (path.endswith(".py") or re.match(rb"#!.*python", source)):
+                commands = re.sub(r"(?m)(^|\s)#.*", "", source.decode(errors="replace"))
+                # "$HERE/solve" starts from the script's folder, as any name may.
+                commands = re.sub(r"\$(\w+|{.*?}|\(.*?\))\"?/", "", commands)
+                self.add_texts(f" {line}" for line in commands.splitlines())
+                return
+            code = compile(source, path, "exec", optimize=2)
         except (OSError, SyntaxError, ValueError):
             return  # Whoever runs it will say so.
         # Python looks for a script's modules beside it.
@@ -86,6 +96,16 @@ class Mentions(UserModules):
         for inner in code.co_consts:
             if isinstance(inner, CodeType):
                 self._read(inner)
+
+
+def is_script(path: str) -> bool:
+    if path.endswith((".py", ".sh")) or os.path.basename(path) in MAKEFILES:
+        return True
+    try:
+        with open(path, "rb") as file:
+            return file.read(2) == b"#!"
+    except OSError:
+        return False
 
 
 def _leaves(value: object) -> Iterator[object]:

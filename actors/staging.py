@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from leadline.actors.belongings import Belongings
-from leadline.actors.mentions import Mentions
+from leadline.actors.mentions import MAKEFILES, Mentions
 from leadline.actors.privacy import RULES_FILE
 
 
@@ -40,7 +40,7 @@ def _mentions_of(command: Sequence[str]) -> Mentions:
     if not (modules or any(each.endswith((".py", ".toml")) for each in words)):
         # Such as `make` or a shell's script, which may start any campaign that is here.
         words += [str(each) for each in Path().iterdir() if _is_campaign(each)]
-    mentions.add_texts(words)
+    mentions.add_texts([*words, *(MAKEFILES if "make" in words else ())])
     for name in modules:
         mentions.add(f"{name}.__main__")
     for file in (each for each in words if each.endswith(".toml")):

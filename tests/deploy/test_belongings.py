@@ -81,6 +81,12 @@ def test_what_the_code_imports_or_names_goes(code, sent, monkeypatch):
     assert sent_from(folder, code) == set(sent)
 
 
+def test_what_a_shells_script_names_goes_unless_it_is_private():
+    script = '#!/bin/sh\n# See notes.txt\n"$(dirname "$0")/solve" deck.inp && sh post.sh\ntoken.txt'
+    files = {"bin/run": script, "bin/solve": "", "deck.inp": "", "post.sh": "cat $PWD/k", "k": ""}
+    assert sent_from(with_secrets("project", files), "run(['bin/run'])") == set(files)
+
+
 @pytest.mark.parametrize("code", ["listdir('data')", "glob('data/**/*.txt')"])
 def test_a_folder_or_a_pattern_brings_nothing_private_and_the_user_is_told(code):
     data = with_secrets("project/data", {"env/pyvenv.cfg": "", "env/a.txt": ""})
@@ -182,7 +188,7 @@ def test_what_only_the_driver_uses_stays_with_it():
         ("-- python study.py --table=b.csv", "study.py model.py a.csv b.csv"),
         ("python -m model", "model.py a.csv"),
         ("leadline run sub/c.toml", "sub/c.toml sub/f.py sub/g.py sub/deck.tmpl"),
-        ("make all", "study.py model.py a.csv"),
+        ("make all", "Makefile study.py model.py a.csv b.csv"),
     ],
 )
 def test_the_scripts_copy_to_the_head_what_their_command_needs(command, copied, tmp_path):
@@ -191,6 +197,7 @@ def test_the_scripts_copy_to_the_head_what_their_command_needs(command, copied, 
         "model.py": "open('a.csv')",
         "sub/c.toml": "constraint = 'f.py:f'\n[oracle]\ntemplates = ['deck.tmpl']",
         "sub/f.py": "import g",
+        "Makefile": "all: b.csv\n\tpython study.py",
     }
     empty = dict.fromkeys(("a.csv", "b.csv", "sub/g.py", "sub/deck.tmpl", ".rayignore"), "")
     folder, copy = with_secrets("project", files | empty), tmp_path / "copy"
