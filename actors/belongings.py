@@ -133,6 +133,9 @@ class Belongings:
             stem = glob.escape(name.replace(".", "/"))
             for path in self._matches([f"{stem}.so", f"{stem}.*.so"], self._rules):
                 self._add(path)
+            if name.partition(".")[0] in sys.stdlib_module_names:  # The user's wave.py hides it.
+                for path in self._matches([f"{stem}.py", f"{stem}/__init__.py"], self._rules):
+                    self._add_unless_private(path)
 
     def _add_named(self, mentions: Mentions) -> None:
         """A name may start from a folder of the user's or a module's, or from another name."""

@@ -32,6 +32,7 @@ log = logging.getLogger("leadline")
 T = TypeVar("T")
 
 STORE_NAME = "leadline-files"
+PYTHON_FOLDER = os.path.dirname(os.__file__)
 
 
 class Parcel(Generic[T]):
@@ -146,7 +147,8 @@ class _Seen:
         file = getattr(sys.modules.get(name), "__file__", None)
         attributes = () if is_module else getattr(value, "__dict__", ())
         self.labels |= {name, file, str(value.__doc__), *attributes}
-        if name == "__main__" or (file and is_users(name, file)):
+        hides_pythons = name in sys.stdlib_module_names and not str(file).startswith(PYTHON_FOLDER)
+        if name == "__main__" or (file and (hides_pythons or is_users(name, file))):
             self.modules.add(name)
         # A module that was loaded straight from its file may be unknown to Python.
         if isinstance(value, FunctionType) and (name in self.modules or name not in sys.modules):

@@ -152,13 +152,14 @@ def test_only_a_failure_for_want_of_a_file_that_stayed_is_put_down_to_that(failu
 
 def test_what_only_the_driver_uses_stays_with_it():
     files = {"login.py": "KEY = 'made-up'", "model.py": "SLOPE = 2", "a.msh": "", "k.tab": ""}
-    files |= {"data/a": "", "tables/a": "", "later.py": ""}
+    files |= {"data/a": "", "tables/a": "", "later.py": "", "wave.py": "def speed(): ..."}
     folder = with_secrets("project", files)
     (folder / "secrets.py").unlink()  # It would hide Python's own.
     script = """
         import os, pickle
         import leadline as ll
         import login, model
+        from wave import speed
 
         print(login.KEY, open("token.txt").read())
         tables = "tables"
@@ -170,7 +171,7 @@ def test_what_only_the_driver_uses_stays_with_it():
             def __call__(self, mesh):
                 "Unlike notes.txt."
                 import later
-                return dict(data=model.SLOPE * self.data, tables=os.listdir(tables))
+                return dict(data=model.SLOPE * speed(self.data), tables=os.listdir(tables))
 
         pool = ll.OraclePool(Solver())
         pool.expect(ll.Space({"mesh": ll.Choice(["a.msh", "b.msh"])}))
@@ -179,7 +180,8 @@ def test_what_only_the_driver_uses_stays_with_it():
     """
     write(folder, {"study.py": textwrap.dedent(script)})
     output = subprocess.check_output([sys.executable, "study.py"], cwd=folder, text=True)
-    assert str(["a.msh", "k.tab", "later.py", "model.py", "tables", "tables/a"]) in output
+    sent = ["a.msh", "k.tab", "later.py", "model.py", "tables", "tables/a", "wave.py"]
+    assert str(sent) in output
 
 
 @pytest.mark.parametrize(
