@@ -87,6 +87,11 @@ def test_what_a_shells_script_names_goes_unless_it_is_private():
     assert sent_from(with_secrets("project", files), "run(['bin/run'])") == set(files)
 
 
+def test_a_script_for_another_python_goes_as_it_is():
+    folder = write("project", {"post.py": "print 'done'"})
+    assert sent_from(folder, "system('abaqus python post.py')") == {"post.py"}
+
+
 @pytest.mark.parametrize("code", ["listdir('data')", "glob('data/**/*.txt')"])
 def test_a_folder_or_a_pattern_brings_nothing_private_and_the_user_is_told(code):
     data = with_secrets("project/data", {"env/pyvenv.cfg": "", "env/a.txt": ""})
