@@ -48,12 +48,12 @@ class JournalFile:
         try:
             self._lock.hold()
             self.content = bytearray(read_journal(folder))
+            self._mode = stat.S_IMODE(self._path.stat().st_mode) if self.content else None
         except BaseException:
             self._lock.release()
             raise
         self._torn = b""  # The file may go on with a part of this, from a write that was cut off.
         self._stamp: _Stamp | None = None
-        self._mode: int | None = None
         self._is_written = False
 
     @property
@@ -146,7 +146,7 @@ class JournalFile:
         with draft_beside(path) as draft:
             with draft.open("xb", buffering=0) as file:
                 if self._mode:
-                    os.fchmod(file.fileno(), self._mode)
+                    os.fchmod(file.fileno(), self._mode | stat.S_IWUSR)
                 _write_and_sync(file.fileno(), self.content)
                 inode = os.fstat(file.fileno()).st_ino
             if found and not (self._is_whole(found) or self.content.startswith(found)):

@@ -217,3 +217,15 @@ def test_an_append_reads_nothing_back(monkeypatch):
     teach(writer, smooth, 20)
     monkeypatch.undo()
     assert stored(writer.result().path) == 21
+
+
+def test_a_private_journal_stays_private_when_a_backup_has_linked_it():
+    def resume():
+        with ll.Learner({"x": (0, 1)}, strategy="sobol", path="run") as learner:
+            learner.ask(1)
+
+    resume()
+    os.chmod("run/journal.jsonl", 0o600)
+    os.link("run/journal.jsonl", "backup")
+    resume()
+    assert os.stat("run/journal.jsonl").st_mode & 0o777 == 0o600
