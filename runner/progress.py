@@ -6,7 +6,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import TextIO, cast
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -28,8 +28,9 @@ class Progress:
 
     def __init__(self, history: History, max_time: float | None, shown: bool) -> None:
         self._history, self._shown = history, shown
-        self._stderr: Any = UnfailingStderr()
-        self._console = Console(file=self._stderr, markup=False, highlight=False, emoji=False)
+        self._stderr = UnfailingStderr()
+        file = cast(TextIO, self._stderr)
+        self._console = Console(file=file, markup=False, highlight=False, emoji=False)
         self._deadline = time.monotonic() + (max_time or math.inf)
         self._first_dispatch: tuple[float, int] | None = None
 
