@@ -25,13 +25,13 @@ class Attempts:
     """A point is not blamed for an outage, for its neighbours' memory or for a worn-out worker.
 
     Args:
-        retries, max_outage: As for `OraclePool`.
+        retries: As for `OraclePool`.
     """
 
-    def __init__(self, fleet: Fleet, retries: int, max_outage: float | None) -> None:
+    def __init__(self, fleet: Fleet, retries: int, downtime: Downtime) -> None:
         self._fleet, self._retries = fleet, retries
         self._crowds: dict[str | None, Crowd] = defaultdict(Crowd)
-        self._wear, self._downtime = Wear(), Downtime(max_outage)
+        self._wear, self._downtime = Wear(), downtime
         self._has_told = False
         self._good_point: Point | None = None
 
@@ -121,6 +121,8 @@ class Attempts:
             if not await worker.answers(doubted=bool(tries.attempts or tries.losses)):
                 return None
             attempt = await worker.attempt(tries.point)
-            if attempt and attempt.evaluation.cause == "crashed":
+            # A program's signal is known, and a segmentation fault is no sign of a shortage.
+            maybe_killed = worker.lacked_memory or not worker.is_ready
+            if attempt and attempt.evaluation.cause == "crashed" and maybe_killed:
                 await crowd.note_death(run)
             return attempt, run

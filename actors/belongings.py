@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from leadline.actors.mentions import Mentions
+from leadline.actors.mentions import Mentions, is_script
 from leadline.actors.privacy import HOW_TO_NAME, RULES_FILE, Rules
 from leadline.problem.programs.files import MAX_BYTES
 from leadline.problem.user_modules import is_users
@@ -48,7 +48,7 @@ class Belongings:
         while True:
             self._add_modules(mentions)
             self._add_named(mentions)
-            scripts = {path for path in self.found if path.endswith(".py")} - mentions.sources
+            scripts = set(filter(is_script, self.found.keys() - mentions.sources))
             if not scripts:
                 break
             for script in scripts:
@@ -133,6 +133,9 @@ class Belongings:
             stem = glob.escape(name.replace(".", "/"))
             for path in self._matches([f"{stem}.so", f"{stem}.*.so"], self._rules):
                 self._add(path)
+            if name.partition(".")[0] in sys.stdlib_module_names:  # The user's wave.py hides it.
+                for path in self._matches([f"{stem}.py", f"{stem}/__init__.py"], self._rules):
+                    self._add_unless_private(path)
 
     def _add_named(self, mentions: Mentions) -> None:
         """A name may start from a folder of the user's or a module's, or from another name."""

@@ -116,6 +116,20 @@ def test_a_crash_that_is_not_about_memory_does_not_stop_its_neighbour():
 
 
 @pytest.mark.usefixtures("shared_ray")
+def test_programs_that_crash_together_of_their_own_accord_do_not_empty_the_node(caplog):
+    Path("job.sh").write_text(f"""
+        cd {os.getcwd()} && touch running-$1
+        until [ -e running-0 ] && [ -e running-1 ]; do sleep 0.02; done
+        kill -SEGV $$
+    """)
+    results = outcomes(
+        ll.Command("sh job.sh {{i}}", files="job.sh"), [{"i": 0}, {"i": 1}], workers=2
+    )
+    assert [each.cause for each in results] == ["crashed"] * 2
+    assert "Memory" not in caplog.text
+
+
+@pytest.mark.usefixtures("shared_ray")
 @pytest.mark.parametrize("leak", ["memory", "descriptors", "nan", "crash"])
 def test_a_worker_that_is_worn_out_is_replaced_and_no_input_is_blamed(leak):
     class Leaky:
@@ -185,6 +199,22 @@ def test_a_failing_region_costs_one_fresh_worker():
     assert (len(lines_of("pids")), len(set(lines_of("pids")))) == (21, 2)
 
 
+@pytest.mark.usefixtures("shared_ray")
+def test_the_last_point_gets_its_fresh_worker_although_a_used_one_is_idle():
+    async def main():
+        async with ll.OraclePool(lambda x: 1 / x, 2) as pool:
+            for worker in [await pool.acquire(), await pool.acquire()]:
+                await pool.evaluate(worker, {"x": 1})
+            worker = await pool.acquire()
+            running = asyncio.create_task(pool.evaluate(worker, {"x": 0}))
+            while worker.is_ready:
+                await asyncio.sleep(0.01)
+            pool.limit(1, for_now=1)
+            return await running
+
+    assert asyncio.run(main()).cause == "raised"
+
+
 class OnFullDisk(ll.Command):
     def __init__(self, is_full):
         super().__init__("echo {{x}}")
@@ -223,6 +253,22 @@ def test_a_full_disk_that_stays_full_is_an_error_and_no_result():
     with pytest.raises(ll.OracleError, match=r"(?s)max_outage.*/scratch is full"):
         outcomes(OnFullDisk(lambda: noted("calls")), [{"x": 1}], workers=1, max_outage=1)
     assert len(lines_of("calls")) <= 4
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_max_outage_also_holds_when_no_fresh_worker_gets_a_licence(monkeypatch):
+    class Licensed:
+        def __init__(self):
+            self(0)
+
+        def __call__(self, x):
+            if noted("calls") > 2:
+                raise RuntimeError("no licence")
+            return x
+
+    monkeypatch.setattr("leadline.actors.fleet.FRESH_WORKER_SECONDS", 1)
+    with pytest.raises(ll.OracleError, match="no licence"):
+        outcomes(Licensed, [{"x": 1}, {"x": 2}], workers=1, max_outage=0.1)
 
 
 @pytest.mark.usefixtures("shared_ray")

@@ -81,6 +81,17 @@ def test_what_the_code_imports_or_names_goes(code, sent, monkeypatch):
     assert sent_from(folder, code) == set(sent)
 
 
+def test_what_a_shells_script_names_goes_unless_it_is_private():
+    script = '#!/bin/sh\n# See notes.txt\n"$(dirname "$0")/solve" deck.inp && sh post.sh\ntoken.txt'
+    files = {"bin/run": script, "bin/solve": "", "deck.inp": "", "post.sh": "cat $PWD/k", "k": ""}
+    assert sent_from(with_secrets("project", files), "run(['bin/run'])") == set(files)
+
+
+def test_a_script_for_another_python_goes_as_it_is():
+    folder = write("project", {"post.py": "print 'done'"})
+    assert sent_from(folder, "system('abaqus python post.py')") == {"post.py"}
+
+
 @pytest.mark.parametrize("code", ["listdir('data')", "glob('data/**/*.txt')"])
 def test_a_folder_or_a_pattern_brings_nothing_private_and_the_user_is_told(code):
     data = with_secrets("project/data", {"env/pyvenv.cfg": "", "env/a.txt": ""})
@@ -146,13 +157,14 @@ def test_only_a_failure_for_want_of_a_file_that_stayed_is_put_down_to_that(failu
 
 def test_what_only_the_driver_uses_stays_with_it():
     files = {"login.py": "KEY = 'made-up'", "model.py": "SLOPE = 2", "a.msh": "", "k.tab": ""}
-    files |= {"data/a": "", "tables/a": "", "later.py": ""}
+    files |= {"data/a": "", "tables/a": "", "later.py": "", "wave.py": "def speed(): ..."}
     folder = with_secrets("project", files)
     (folder / "secrets.py").unlink()  # It would hide Python's own.
     script = """
         import os, pickle
         import leadline as ll
         import login, model
+        from wave import speed
 
         print(login.KEY, open("token.txt").read())
         tables = "tables"
@@ -164,7 +176,7 @@ def test_what_only_the_driver_uses_stays_with_it():
             def __call__(self, mesh):
                 "Unlike notes.txt."
                 import later
-                return dict(data=model.SLOPE * self.data, tables=os.listdir(tables))
+                return dict(data=model.SLOPE * speed(self.data), tables=os.listdir(tables))
 
         pool = ll.OraclePool(Solver())
         pool.expect(ll.Space({"mesh": ll.Choice(["a.msh", "b.msh"])}))
@@ -173,7 +185,8 @@ def test_what_only_the_driver_uses_stays_with_it():
     """
     write(folder, {"study.py": textwrap.dedent(script)})
     output = subprocess.check_output([sys.executable, "study.py"], cwd=folder, text=True)
-    assert str(["a.msh", "k.tab", "later.py", "model.py", "tables", "tables/a"]) in output
+    sent = ["a.msh", "k.tab", "later.py", "model.py", "tables", "tables/a", "wave.py"]
+    assert str(sent) in output
 
 
 @pytest.mark.parametrize(
@@ -182,7 +195,7 @@ def test_what_only_the_driver_uses_stays_with_it():
         ("-- python study.py --table=b.csv", "study.py model.py a.csv b.csv"),
         ("python -m model", "model.py a.csv"),
         ("leadline run sub/c.toml", "sub/c.toml sub/f.py sub/g.py sub/deck.tmpl"),
-        ("make all", "study.py model.py a.csv"),
+        ("make all", "Makefile study.py model.py a.csv b.csv"),
     ],
 )
 def test_the_scripts_copy_to_the_head_what_their_command_needs(command, copied, tmp_path):
@@ -191,6 +204,7 @@ def test_the_scripts_copy_to_the_head_what_their_command_needs(command, copied, 
         "model.py": "open('a.csv')",
         "sub/c.toml": "constraint = 'f.py:f'\n[oracle]\ntemplates = ['deck.tmpl']",
         "sub/f.py": "import g",
+        "Makefile": "all: b.csv\n\tpython study.py",
     }
     empty = dict.fromkeys(("a.csv", "b.csv", "sub/g.py", "sub/deck.tmpl", ".rayignore"), "")
     folder, copy = with_secrets("project", files | empty), tmp_path / "copy"
