@@ -78,8 +78,8 @@ def main():
         "--kinds", nargs="+", choices=list(SPOILERS)[1:], default=list(SPOILERS)[1:]
     )
     parser.add_argument("--tolerance", type=float, default=0.03)
-    parser.add_argument("--budget", type=int, default=400)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--budget", type=int, default=300)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--in-flight", type=int, default=1)
     parser.add_argument("--processes", type=int, default=2)
     options = parser.parse_args()

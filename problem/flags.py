@@ -1,7 +1,7 @@
 """What is known against a result, and what the models therefore see of it."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,12 +9,24 @@ from leadline.problem.evaluation import Evaluation
 from leadline.problem.space import Point
 
 State = Literal[
-    "suspect", "withheld", "outlier", "sentinel", "diverged", "void", "genuine", "cleared"
+    "suspect",
+    "withheld",
+    "outlier",
+    "sentinel",
+    "diverged",
+    "void",
+    "genuine",
+    "redundant",
+    "cleared",
 ]
 # A run beside the value has yet to decide.
 UNTESTED: tuple[State, ...] = ("suspect", "withheld")
 # The run says nothing of its point, in any output.
-REMOVING: tuple[State, ...] = ("withheld", "outlier", "void")
+DISCREDITED: tuple[State, ...] = ("outlier", "void")
+# A test that agrees is redundant: with it, the value would be predicted from itself when left out,
+# and the model's errors would look small just where it was surprised.
+REMOVING: tuple[State, ...] = (*DISCREDITED, "withheld", "redundant")
+TRUE: tuple[State, ...] = ("genuine", "redundant")
 # The oracle had no value to give there, as if it had returned NaN.
 FAILING: tuple[State, ...] = ("sentinel", "diverged")
 WHOLE_RUN = ""
@@ -27,6 +39,7 @@ class Flag:
     Attributes:
         expected: What a model of the other values predicts, if that is what raised the suspicion.
         reach: Any other run within this distance, in every unit coordinate, tests the value.
+        witness: The id of the run that this state rests on. It lapses if that is discredited.
     """
 
     id: str
@@ -35,6 +48,7 @@ class Flag:
     reason: str = ""
     expected: float | None = None
     reach: float = 0.0
+    witness: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,27 @@ class Suspect:
 
     point: Point
     flag: Flag
+
+
+def carried_over(
+    flags: Mapping[str, dict[str, Flag]], before: Iterable[Evaluation], after: Sequence[Evaluation]
+) -> dict[str, dict[str, Flag]]:
+    """The flags that still hold. An imported row gets a new id when it gains or loses a column."""
+    if not flags:
+        return {}
+    by_id, old_ids = {each.id: each for each in after}, {each.id: each for each in before}
+    new = {tuple(k.point.values()): k for k in after if k.id not in old_ids}
+    kept = {}
+    for key, own in flags.items():
+        old = old_ids[key]
+        now = by_id.get(key) or new.get(tuple(old.point.values()))
+        # A corrected value is another result.
+        if now and all(
+            now.outputs.get(name, value) == value for name, value in old.outputs.items()
+        ):
+            names = (name for name in own if name == WHOLE_RUN or name in now.outputs)
+            kept[now.id] = {name: dataclasses.replace(own[name], id=now.id) for name in names}
+    return kept
 
 
 def as_modelled(evaluation: Evaluation, flags: Iterable[Flag]) -> Evaluation | None:

@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Collection
 
 import numpy as np
 
-# Fewer different values than this say nothing of an output's range.
+# Fewer values than this say nothing of an output's range.
 LEAST_OTHERS = 5
 # A value towers over the smaller ones if it is this many times the largest of them, and if that
 # step is, on a log scale, TAIL times the step from their lowest decile. That spares a peak whose
@@ -26,35 +27,42 @@ def is_conventional(value: float) -> bool:
     return abs(value) > 99 and (_is_mark(value) or _is_huge(value))
 
 
-def sentinels_among(values: np.ndarray, in_all_outputs: bool = False) -> set[float]:
-    """The conventional values that have nothing to do with the others.
+def is_code(value: float, largest: float) -> bool:
+    """As `is_conventional`, in an output whose true values reach this size, which may be huge."""
+    return is_conventional(value) and (_is_mark(value) or abs(value) > TOWERING * largest)
 
-    One that the others come close to is a true limit, at which the output is clipped.
+
+def sentinels_among(
+    values: np.ndarray, shared: Collection[float] = ()
+) -> tuple[set[float], set[float]]:
+    """The conventional values that have nothing to do with the others: the sure, and the unsure.
+
+    The unsure ones, such as 999 beside 40, may be a limit at which a steep output is clipped.
 
     Args:
-        in_all_outputs: Whether a run has given -1 in each of several outputs, which then counts.
+        shared: The values that some run has given in each of several outputs. No limit does that.
     """
     distinct = np.unique(values).tolist()
-    odd = [k for k in distinct if is_conventional(k) or (in_all_outputs and k == -1)]
-    others = np.setdiff1d(distinct, odd)
-    if not odd or len(others) < LEAST_OTHERS:
-        return set()
-    low, high = others[0], others[-1]
+    odd = [k for k in distinct if is_conventional(k) or (k == -1 and k in shared)]
+    marks, huge = [k for k in odd if not _is_huge(k)], [k for k in odd if _is_huge(k)]
+    sizes = np.abs(np.setdiff1d(distinct, marks))
+    plain = np.abs(np.setdiff1d(distinct, odd))
+    if not odd or len(sizes) < 2:
+        return set(), set()
+    least = _least_towering(
+        sizes, plain.max() if len(plain) else np.median(sizes), 1, CONVENTIONAL_STEP
+    )
+    others = values[~np.isin(values, marks) & (np.abs(values) < least)]
+    if len(others) < LEAST_OTHERS:
+        return set(), set()
+    low, high, size = others.min(), others.max(), np.abs(others).max()
     # Among fractions, no computation gives exactly -999, even if the output ranges beyond it.
     are_fractions = np.mean(others == others.round()) < 0.5
-    found = {
-        each
-        for each in odd
-        if not _is_huge(each)
-        and (
-            each < 0 <= low
-            or (each != -1 and max(low - each, each - high) > high - low)
-            or (each != -1 and low < each < min(high, 0) and each.is_integer() and are_fractions)
-        )
-    }
-    huge = [each for each in odd if _is_huge(each)]
-    least = _least_towering(np.append(others, huge), np.abs(others).max(), CONVENTIONAL_STEP)
-    return found | {each for each in huge if abs(each) >= least}
+    far = {k for k in marks if k != -1 and max(low - k, k - high) > high - low}
+    sure = {k for k in far if k < 0 or k in shared or k > TOWERING * size}
+    sure |= {k for k in marks if k < 0 <= low}
+    sure |= {k for k in marks if low < k < min(high, -1) and k.is_integer() and are_fractions}
+    return sure | {k for k in huge if abs(k) >= least}, far - sure
 
 
 def absurd_size(values: np.ndarray, proven: float = 0) -> float:
@@ -67,13 +75,16 @@ def absurd_size(values: np.ndarray, proven: float = 0) -> float:
     if len(sizes) <= LEAST_OTHERS:
         return math.inf
     bulk = sizes[-1 - math.ceil(MOST_SHARE * len(sizes))]
-    return _least_towering(values, above=max(bulk, proven))
+    return _least_towering(values, max(bulk, proven), LEAST_OTHERS)
 
 
-def _least_towering(values: np.ndarray, above: float, enough: float = math.inf) -> float:
+def _least_towering(
+    values: np.ndarray, above: float, least_below: int, enough: float = math.inf
+) -> float:
+    """The least size that towers and is `above` this, with so many different ones below it."""
     sizes = np.unique(np.abs(values[values != 0]))
     logs, rows = np.log(sizes), np.flatnonzero(sizes > above)
-    rows = rows[rows >= LEAST_OTHERS]
+    rows = rows[rows >= least_below]
     steps, tails = logs[rows] - logs[rows - 1], logs[rows - 1] - logs[rows // 10]
     towering = rows[steps > (TAIL * tails).clip(math.log(TOWERING), math.log(enough))]
     return float(sizes[towering[0]]) if len(towering) else math.inf

@@ -51,7 +51,9 @@ class Fitted:
     def chosen(self, output: str | None) -> tuple[str, ...]:
         """The output named, or all."""
         if not self.outputs:
-            raise LeadlineError("There is no surrogate, because no evaluation has given a value.")
+            raise LeadlineError(
+                "There is no surrogate, because no evaluation has given a value that counts."
+            )
         if not isinstance(output, str | None):
             raise InputError(
                 f"output must be one name, not {output!r}. Choose from: {', '.join(self.outputs)}."

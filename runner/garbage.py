@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from leadline.garbage_rules import OutputRules
+from leadline.garbage_rules import OutputRules, rules_for
 from leadline.journal import Journal
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.flags import Flag, Review
+from leadline.problem.flags import TRUE, Flag, Review
 from leadline.wording import first_few
 
 log = logging.getLogger("leadline")
@@ -33,7 +33,7 @@ class Screen:
         history = self._history
         self._reviewed = len(history.evaluations)
         while True:
-            self._rules = {name: OutputRules(history, name) for name in history.outputs}
+            self._rules = rules_for(history)
             # A test that confirms a huge value is huge itself, and must not be flagged first.
             flags = [flag for each in self._rules.values() for flag in each.rulings()]
             flags = flags or [flag for each in self._rules.values() for flag in each.changes()]
@@ -57,7 +57,7 @@ class Screen:
         for name, rows in outliers.items():
             found = [(history.modelled[row], expected) for row, expected in rows.items()]
             if new := [each for each in found if name not in history.flags.get(each[0].id, ())]:
-                rules = OutputRules(history, name)
+                rules = OutputRules(history, name, shared=set())
                 flags += [flag for each in new if (flag := rules.flag_outlier(*each))]
         if flags:
             self._record(flags)
@@ -73,5 +73,5 @@ class Screen:
         if not (flags := tuple(flags)):
             return
         self._journal.append(Review(flags))
-        if news := [each for each in flags if each.state not in ("suspect", "genuine", "cleared")]:
+        if news := [each for each in flags if each.state not in ("suspect", "cleared", *TRUE)]:
             log.warning("Set aside: %s.", first_few([each.reason for each in news]))

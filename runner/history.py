@@ -7,7 +7,17 @@ from leadline.activity import Activity, Dispatch, Release, Roster
 from leadline.entries import Cancel, Header, Record, Run, Stop, Void, Written
 from leadline.import_records import Import, Relabel, row_id
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.flags import FAILING, UNTESTED, WHOLE_RUN, Flag, Review, Suspect, as_modelled
+from leadline.problem.flags import (
+    FAILING,
+    TRUE,
+    UNTESTED,
+    WHOLE_RUN,
+    Flag,
+    Review,
+    Suspect,
+    as_modelled,
+    carried_over,
+)
 from leadline.problem.inputs import Value
 from leadline.problem.space import Point, Space
 from leadline.problem.verdict import ShortEnding, Verdict
@@ -72,6 +82,10 @@ class History:
         """The one of `evaluations` that has this id."""
         return self.evaluations[self._rows[key]]
 
+    def has(self, key: str) -> bool:
+        """Whether one of `evaluations` has this id."""
+        return key in self._rows
+
     def turn_of(self, point: Point) -> int | None:
         """How many points were finished or pending when this one was handed out.
 
@@ -83,7 +97,7 @@ class History:
     def flagged(self) -> list[tuple[int, Flag]]:
         """The flags that put a value in doubt, each after its row in `evaluations`."""
         flags = (each for own in self.flags.values() for each in own.values())
-        rows = ((self._rows[each.id], each) for each in flags if each.state != "genuine")
+        rows = ((self._rows[each.id], each) for each in flags if each.state not in TRUE)
         return sorted(rows, key=lambda pair: pair[0])
 
     @property
@@ -194,10 +208,11 @@ class History:
         self._voided |= voided
         self.imported -= len(voided)
         (self.pending if record.retry else self.spent).extend(e.point for e in failed.values())
-        self.evaluations = [each for each in self.evaluations if each.id not in failed]
+        before = self.evaluations
+        self.evaluations = [each for each in before if each.id not in failed]
         self.failures -= len(failed)
         self.snapshot, self.verdict = None, Verdict(0)
-        self._renumber()
+        self._renumber(before)
 
     def _review(self, flags: tuple[Flag, ...]) -> None:
         for each in (each for each in flags if each.id in self._rows):
@@ -215,14 +230,10 @@ class History:
         else:
             self._remodel()
 
-    def _renumber(self) -> None:
+    def _renumber(self, before: list[Evaluation]) -> None:
         """After `evaluations` has lost or changed rows."""
         self._rows = {each.id: row for row, each in enumerate(self.evaluations)}
-        self.flags = {
-            key: {k: v for k, v in own.items() if not k or k in self.result(key).outputs}
-            for key, own in self.flags.items()
-            if key in self._rows
-        }
+        self.flags = carried_over(self.flags, before, self.evaluations)
         self._remodel()
         self.revision += 1
 
@@ -265,14 +276,15 @@ class History:
 
     def _rebuild(self) -> None:
         """Imported rows have changed, so nothing that was fitted or judged still holds."""
-        own = [each for each in self.evaluations if not each.source]
+        before = self.evaluations
+        own = [each for each in before if not each.source]
         self.evaluations, self.shelved, self.outputs = [], [], {}
         self.failures = self.imported = 0
         self.snapshot, self.verdict, self.stop = None, Verdict(0), None
         for number in range(len(self.imports)):
             self._add_import(number)
         self._extend(own)
-        self._renumber()
+        self._renumber(before)
 
     def _close(self, point: Point) -> None:
         for points in (self.pending, self.spent):

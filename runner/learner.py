@@ -156,6 +156,8 @@ class Learner:
         """Keep results that are known to be wrong out of the models, as `leadline.void` does."""
         with self._journal_lock:
             voided = void_in(self._journal, results, reason)
+            for each in voided:  # If it is told again, it was run again.
+                self._answers.pop(tuple(each.point.values()), None)
             self._screen.review()
             return voided
 

@@ -22,6 +22,16 @@ class Records:
     shelved: tuple[Evaluation, ...]
     flagged: tuple[tuple[int, Flag], ...]
 
+    def on_this_goal(self) -> list[Verdict]:
+        """The verdicts since the question last changed."""
+        verdicts: list[Verdict] = []
+        for record in self.course:
+            if isinstance(record, Verdict):
+                verdicts.append(record)
+            elif not record.asks_the_same_as(self.run):
+                verdicts = []
+        return verdicts
+
     @classmethod
     def of(cls, history: History) -> "Records":
         return cls(

@@ -195,7 +195,11 @@ class Result:
             if self.fitted.regressor is not None:
                 raise LeadlineError("The labels come from the GP. Leave out the other surrogate.")
             verdict = self.records.verdict.part_for(goal)
-            if (margin := goal.margin or verdict.margin) is None:
+            # A void drops the verdict, and changes little of the default margin.
+            earlier = (k.part_for(goal).margin for k in self.records.on_this_goal()[::-1])
+            if (
+                margin := goal.margin or verdict.margin or next(filter(None, earlier), None)
+            ) is None:
                 why = verdict.note or "no model was fitted"
                 raise LeadlineError(f"There are no labels yet, as {why}.")
             assert run

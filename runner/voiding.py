@@ -15,7 +15,7 @@ from leadline.journal import Journal, read_history
 from leadline.locations import folder_of
 from leadline.problem.errors import InputError, unknown_name
 from leadline.problem.evaluation import Evaluation
-from leadline.problem.flags import WHOLE_RUN, Flag, Review
+from leadline.problem.flags import TRUE, WHOLE_RUN, Flag, Review
 from leadline.problem.inputs import Choice, Input, Value
 from leadline.problem.space import RESERVED_COLUMNS
 from leadline.wording import describe_point
@@ -61,7 +61,7 @@ def restore_in(journal: Journal, results: Sequence[Which]) -> list[Evaluation]:
         own = journal.history.flags.get(each.id, {})
         if WHOLE_RUN in own:
             flags.append(Flag(each.id, WHOLE_RUN, "cleared"))
-        elif doubted := [name for name, flag in own.items() if flag.state != "genuine"]:
+        elif doubted := [name for name, flag in own.items() if flag.state not in TRUE]:
             flags += [Flag(each.id, name, "genuine", "the user restored it") for name in doubted]
         else:
             raise InputError(

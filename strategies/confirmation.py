@@ -19,6 +19,9 @@ SAFETY = 1.25
 # It must then do so while this many further results come in, plus this share of the earlier ones.
 LEAST_CHECKS, CHECK_SHARE, MOST_CHECKS = 10, 0.1, 60
 
+# A feature that no run has touched is looked for with so many runs, and more for each input.
+LEAST_SEARCH, SEARCH_PER_INPUT = 40, 20
+
 NO_MODEL = "no model has been fitted to these results yet, which takes more of them"
 CONTRADICTED = "a result contradicts the model, which has yet to be refitted"
 NO_MARGIN = "the estimate is within the limit, but not yet by a safe margin, which takes more runs"
@@ -34,6 +37,10 @@ def fewest_values(observations: Observations, outputs: Iterable[str]) -> int:
 def confirmed_at(since: int) -> int:
     """The number of values up to which an estimate has to hold that has held `since` so many."""
     return since + min(MOST_CHECKS, LEAST_CHECKS + round(CHECK_SHARE * since))
+
+
+def search_size(inputs: int) -> int:
+    return LEAST_SEARCH + SEARCH_PER_INPUT * inputs
 
 
 def all_are_evaluated(settings: Settings, ledger: Ledger) -> bool:

@@ -11,6 +11,7 @@ from leadline.problem.flags import Suspect
 from leadline.problem.observations import Observations
 from leadline.problem.space import Point
 from leadline.problem.verdict import Verdict
+from leadline.strategies.confirmation import search_size
 from leadline.strategies.ledger import Ledger, keys_of
 from leadline.strategies.models import Fit, FitRequest, Models
 from leadline.strategies.pursuit import Pursuit
@@ -148,7 +149,20 @@ class Planner:
         if verdict.reached and self._design_is_running():
             note = "the initial design is running; its results have to come in, or be cancelled"
             return dataclasses.replace(verdict, reached=False, note=note)
+        if verdict.reached and (note := self._describe_search()):
+            return dataclasses.replace(verdict, reached=False, note=note)
         return verdict
+
+    def _describe_search(self) -> str:
+        """Beside others, a constant output passes. But one that is 0 tends to start somewhere."""
+        left = search_size(len(self.space)) - len(self.observations)
+        zeros = [k for k in self.outputs if not np.nan_to_num(self.observations.values(k)).any()]
+        if left <= 0 or not zeros or self.is_exhausted:
+            return ""
+        return (
+            f"{', '.join(zeros)} has only been 0, and {left} more runs have to look for where it "
+            "is not; if it is 0 everywhere, name the other outputs in the goal"
+        )
 
     def _open_pursuits(self) -> list[Pursuit]:
         """Those that points are chosen for. A grid is one for all outputs."""

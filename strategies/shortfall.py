@@ -45,4 +45,4 @@ def describe_constants(names: list[str], are_all: bool) -> str:
             f"{', '.join(names)} has had one value only, which may hide a narrow feature; check "
             "that the inputs reach the simulator, and that it prints enough digits"
         )
-    return f"{', '.join(names)} has had one value only, and is taken to be constant"
+    return f"{', '.join(names)} has had one value only, to ten digits, and is taken to be constant"

@@ -26,6 +26,8 @@ GAP = 4
 LEAST_MISS = 0.02
 # A value is explained if the new fit, leaving it out, misses by less than this share as much.
 EXPLAINED = 0.5
+# Residuals are noise if the nugget is this share of their variance.
+NOISY = 0.5
 # Garbage is rare. More values than this share are a feature of the output.
 MOST_SHARE, MOST_OUTLIERS = 0.1, 50
 # With fewer values than this, plus one for each column, any of them can look odd.
@@ -97,15 +99,35 @@ def _outliers_of(fit: OutputFit, x: np.ndarray, y: np.ndarray) -> dict[int, floa
         return {}
     latent = fit.transform.forward(y)
     rows, scores, precision = _worst_first(fit, x, latent)
-    gaps = np.flatnonzero(scores[:-1] > GAP * scores[1:])
-    if not len(gaps):
+    gaps = np.flatnonzero(scores[:-1] > GAP * scores[1:]).tolist()
+    if fit.noise * np.median(precision.diagonal()) > NOISY:
+        # Under noise with heavy tails, the largest residuals are far apart by nature.
+        gaps = [
+            k
+            for k in gaps
+            if scores[k] / scores[k + 1]
+            > scores[k + 1] / _median_score(precision, latent, rows[: k + 1])
+        ]
+    if not gaps:
         return {}
     rows = rows[: gaps[-1] + 1]
-    # The residuals of several values that are left out together.
-    misses = np.linalg.lstsq(precision[np.ix_(rows, rows)], precision[rows] @ latent)[0]
+    misses = _misses(precision, latent, rows)[rows]
     is_large = np.abs(misses) > LEAST_MISS * np.delete(latent, rows).std()
     expected = fit.transform.inverse(latent[rows] - misses)
     return dict(zip(rows[is_large].tolist(), expected[is_large].tolist(), strict=True))
+
+
+def _median_score(precision: np.ndarray, latent: np.ndarray, without: np.ndarray) -> float:
+    """Of the standardised residuals, once some rows are replaced by their predictions."""
+    residuals = precision @ (latent - _misses(precision, latent, without))
+    return float(np.median(np.abs(residuals) / np.sqrt(precision.diagonal())))
+
+
+def _misses(precision: np.ndarray, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(n,) the residuals of these rows when they are left out together, and 0 for the others."""
+    misses = np.zeros_like(latent)
+    misses[rows] = np.linalg.lstsq(precision[np.ix_(rows, rows)], precision[rows] @ latent)[0]
+    return misses
 
 
 def _worst_first(

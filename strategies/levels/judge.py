@@ -7,7 +7,7 @@ import numpy as np
 
 from leadline.problem.goals import LevelSet
 from leadline.problem.verdict import Verdict
-from leadline.strategies.confirmation import CONTRADICTED, NO_MODEL, all_are_evaluated
+from leadline.strategies.confirmation import CONTRADICTED, NO_MODEL, all_are_evaluated, search_size
 from leadline.strategies.ledger import Ledger
 from leadline.strategies.levels.assessment import Assessment, scan
 from leadline.strategies.levels.margin import margin_of
@@ -24,8 +24,6 @@ MOST_FOLLOWED, MOST_FOLLOWED_ENTRIES = 20_000, 4 * 10**7
 LEAST_CHECKS, CHECK_SHARE, MOST_CHECKS = 10, 0.15, 40
 # The checks start again if the risk rises to this many times that allowed. Noise moves it by less.
 SETBACK = 10
-# If no result has crossed the threshold, a search of this many runs for each input comes first.
-SEARCH_PER_INPUT, LEAST_SEARCH = 20, 40
 
 
 class LevelJudge:
@@ -124,7 +122,7 @@ class LevelJudge:
             return CONTRADICTED
         if all_are_evaluated(self._settings, self._ledger):
             return ""
-        search = LEAST_SEARCH + SEARCH_PER_INPUT * self._x.shape[1]
+        search = search_size(self._x.shape[1])
         if len(values) < search and not values.min() <= self._goal.threshold < values.max():
             return f"no result has crossed the threshold, so the search goes on to {search} runs"
         checks = min(MOST_CHECKS, LEAST_CHECKS + round(CHECK_SHARE * since))

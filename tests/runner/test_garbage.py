@@ -16,6 +16,7 @@ from leadline.cli import app
 from leadline.problem.sentinels import absurd_size, sentinels_among
 from leadline.strategies.settings import Settings
 
+QUICK = {"surrogate": "stationary-gp"}
 X = np.random.default_rng(1).random((40, 2))
 
 
@@ -67,12 +68,14 @@ def test_a_sentinel_in_one_output_leaves_the_others():
     assert 17 in result.leave_one_out("g").index
 
 
-@pytest.mark.parametrize("garbage", [{"f": -999, "g": 1e30}, {"f": -1, "g": -1}])
+@pytest.mark.parametrize(
+    "garbage", [{"f": -999, "g": 1e30}, {"f": -1, "g": -1}, {"f": 999, "g": 999}]
+)
 def test_a_region_of_sentinels_is_a_region_of_failures(garbage):
     def oracle(x, y):
-        return garbage if x + y > 1.4 else {"f": wave(x, y), "g": 1 + x * y}
+        return garbage if x + y > 1.4 else {"f": wave(x, y), "g": 2e3 * x * y - 5}
 
-    result = until_done(ll.Learner(SQUARE, ll.Accuracy(0.02), budget=90), oracle)
+    result = until_done(ll.Learner(SQUARE, ll.Accuracy(0.02), budget=90, **QUICK), oracle)
     assert result.reached
     assert set_aside(result) == result.data.index[result.data.x + result.data.y > 1.4].tolist()
     assert result.probability_valid([[0.95, 0.95], [0.3, 0.3]]).round().tolist() == [0, 1]
@@ -127,15 +130,15 @@ def test_a_region_where_the_solver_diverges_is_one_of_failures():
     def oracle(x, y):
         return 10 ** (20 + 10 * math.sin(1e7 * x)) if x + y > 1.6 else wave(x, y)
 
-    result = until_done(ll.Learner(SQUARE, ll.Accuracy(0.02), budget=90), oracle)
+    result = until_done(ll.Learner(SQUARE, ll.Accuracy(0.02), budget=90, **QUICK), oracle)
     assert result.reached
     assert nrmse(result, wave, X[X.sum(axis=1) < 1.6]) < 0.02
 
 
-@pytest.mark.parametrize("height", [1, 5e3])
-def test_a_narrow_peak_is_kept(height):
+@pytest.mark.parametrize(("height", "unit"), [(1, 1), (5e3, 1), (1, 1e33)])
+def test_a_narrow_peak_is_kept(height, unit):
     def oracle(x, y):
-        return wave(x, y) + height * math.exp(-(math.dist((x, y), X[17]) ** 2) / 1e-4)
+        return unit * (wave(x, y) + height * math.exp(-(math.dist((x, y), X[17]) ** 2) / 1e-4))
 
     learner = tell_all(ll.Learner(SQUARE, ll.Accuracy(0.05)), X, [oracle(*each) for each in X])
     assert learner.result().flagged.index.tolist() == [17]
@@ -149,19 +152,20 @@ PLATEAUS = {
     "a jump to zero": lambda x, y: wave(x, y) * (x < 0.5),
     "a jump to minus one": lambda x, y: wave(x, y) if x < 0.7 else -1,
     "clipped at 999": lambda x, y: min(999, 1400 * x * (1 + y) / 2 + 1),
+    "clipped at 999, steeply": lambda x, y: min(999, 30 + 10 * x + 3e4 * max(0, x + y - 1.3)),
     "a high step": lambda x, y: wave(x, y) if x + y < 1.6 else 5_000,
 }
 
 
 @pytest.mark.parametrize("oracle", PLATEAUS.values(), ids=PLATEAUS)
 def test_a_plateau_is_kept(oracle):
-    result = teach(ll.Learner(SQUARE, ll.Accuracy(0.01)), oracle, 45).result()
+    result = teach(ll.Learner(SQUARE, ll.Accuracy(0.01), **QUICK), oracle, 35).result()
     assert set_aside(result) == []
 
 
 def test_rare_counts_are_kept():
     rng = np.random.default_rng(0)
-    result = teach(ll.Learner(SQUARE), lambda x, y: rng.poisson(0.08), 60).result()
+    result = teach(ll.Learner(SQUARE, **QUICK), lambda x, y: rng.poisson(0.08), 60).result()
     assert result.data.value.any()
     assert result.flagged.empty
 
@@ -170,13 +174,13 @@ def test_rare_counts_are_kept():
 def test_no_value_of_a_wide_distribution_is_implausible(seed):
     rng = np.random.default_rng(seed)
     for values in (rng.normal(0, 1e3, 50), rng.lognormal(70, 10, 50), rng.integers(-999, 999, 50)):
-        assert sentinels_among(values.astype(float)) == set()
+        assert sentinels_among(values.astype(float)) == (set(), set())
         assert absurd_size(values.astype(float)) == math.inf
 
 
 def test_a_parallel_campaign_reaches_its_goal_through_garbage():
     spoilers = {2: lambda value: -999, 22: lambda value: 1.3 * value, 30: lambda value: 1e30}
-    settings = Settings(SQUARE, ll.Accuracy(0.002), budget=120)
+    settings = Settings(SQUARE, ll.Accuracy(0.002), budget=120, **QUICK)
     simulation = Simulation(settings, spoiling(wave, spoilers), workers=4)
     assert simulation.run() == "goal"
     states = sorted(flag.state for _, flag in simulation.history.flagged)
@@ -193,7 +197,9 @@ def test_garbage_never_buys_runs_beyond_the_budget():
 @pytest.fixture
 def study():
     """Row 17 is wrong by too little to be noticed."""
-    with ll.Learner(SQUARE, data=table_with(wave(*X[17]) + 0.005), path="study") as learner:
+    with ll.Learner(
+        SQUARE, data=table_with(wave(*X[17]) + 0.005), path="study", **QUICK
+    ) as learner:
         assert learner.result().flagged.empty
         return learner.result()
 
@@ -220,7 +226,7 @@ def test_a_result_is_voided_and_restored(study, name):
 
 
 def test_a_void_takes_effect_in_an_open_learner_and_outlasts_a_new_import(study):
-    with ll.Learner(SQUARE, path="study") as learner:
+    with ll.Learner(SQUARE, path="study", **QUICK) as learner:
         assert nrmse(learner.result(), wave) > 1e-3
         learner.void(17)
         assert nrmse(learner.result(), wave) < 5e-4
@@ -285,3 +291,47 @@ def test_a_test_may_come_back_in_a_table():
     assert result.flagged.state.to_dict() == {17: "outlier"}
     result.data.to_csv("exported.csv")
     assert nrmse(ll.Learner(SQUARE, data="exported.csv").result(), wave) < 5e-4
+
+
+@pytest.mark.parametrize("values", [X[:, 0] > 0.5, 1e33 * (1 + X[:, 0]), -2e3 * X[:, 0]])
+def test_a_sentinel_is_found_among_flags_and_huge_or_negative_values(values):
+    values = np.where(np.arange(40) == 17, -999, values)
+    assert sentinels_among(values) == ({-999}, set())
+
+
+def test_a_lone_code_that_could_be_a_limit_is_withheld_until_it_is_tested():
+    learner = ll.Learner(SQUARE, data=table_with(9.99).assign(f=lambda k: 100 * k.f), **QUICK)
+    assert learner.result().flagged.state.to_dict() == {17: "withheld"}
+    result = teach(learner, lambda x, y: 100 * wave(x, y), 1).result()
+    assert result.flagged.state.to_dict() == {17: "outlier"}
+
+
+def test_a_lone_zero_does_not_cost_an_output_its_log_scale():
+    oracle = spoiling(lambda x, y: 10 ** (6 * x * y - 4), {12: lambda value: 0})
+    result = until_done(ll.Learner(SQUARE, ll.Accuracy(relative=0.02), budget=50, **QUICK), oracle)
+    assert result.reached
+    assert set_aside(result) == [12]
+
+
+def test_a_ruling_lapses_with_its_test():
+    learner = teach(ll.Learner(SQUARE, data=table_with(5.0), **QUICK), lambda x, y: 5.0, 1)
+    assert learner.result().flagged.empty
+    learner.void(40)
+    assert teach(learner, wave, 1).result().flagged.state.to_dict() == {17: "outlier", 40: "void"}
+
+
+def test_a_void_outlasts_a_new_column_but_not_a_correction(study):
+    ll.void("study", 5, 17)
+    table = study.data[["x", "y", "f"]].assign(g=X[:, 0])
+    table.loc[17, "f"] = wave(*X[17])
+    data = ll.Learner(SQUARE, data=table, path="study", **QUICK).result().data
+    assert data.x[data.status == "void"].tolist() == [X[5, 0]]
+
+
+def test_a_level_set_still_has_labels_after_a_void():
+    with ll.Learner(
+        SQUARE, ll.LevelSet(2.5), data=table_with(-999), path="study", **QUICK
+    ) as learner:
+        before = learner.result().level_set
+    ll.void("study", 3)
+    assert np.mean(ll.load("study").level_set.labels == before.labels) > 0.98

@@ -181,3 +181,12 @@ def test_a_renamed_output_is_refused_on_resume(renamed):
             learner.tell(point, renamed)
         learner.tell(point, {"drag": 1.0})
     assert ll.load("study").outputs == ("drag", "lift")
+
+
+def test_an_output_that_has_only_been_zero_is_searched_first():
+    def oracle(x, y):
+        return {"f": plane(x, y), "damage": max(0, 0.15 - 1.5 * math.dist((x, y), (0.62, 0.3)))}
+
+    learner = ll.Learner(SQUARE, ll.Accuracy(0.05), budget=80, surrogate="stationary-gp")
+    result = until_done(learner, oracle)
+    assert result.data.damage.any()

@@ -148,4 +148,4 @@ def test_the_bounds_trust_no_prediction_that_is_unconfirmed():
     x = qmc.Sobol(2, rng=0).random(16)
     result = tell_all(ll.Learner(SQUARE, ll.LevelSet(2), **QUICK), x, x[:, 0]).result()
     assert result.level_set.confidence > 0.99
-    assert result.level_set.bounds["accuracy"] == 0
+    assert result.level_set.bounds["accuracy"] <= 16 / 1_024  # Those that were run.

@@ -44,13 +44,15 @@ def test_intervals_cover_a_ridge_that_the_warp_fits_almost_exactly():
     def ridge(a, b):
         return 1 / (1 + (10 * (a**2 + b - 0.8)) ** 2)
 
-    learner = ll.Learner({"a": (0, 1), "b": (0, 1)}, ll.Accuracy(1e-9), seed=2)
-    for _ in range(40):
-        (point,) = learner.ask()
-        learner.tell(point, ridge(**point))
-    fresh = np.random.default_rng(0).random((500, 2))
-    mean, deviation = learner.result().predict(fresh, return_std=True)
-    assert np.mean(np.abs(mean - ridge(*fresh.T)) < 2 * deviation) > 0.85
+    fresh, coverages = np.random.default_rng(0).random((500, 2)), []
+    for seed in range(3):  # One campaign's coverage is anywhere from 0.74 to 1.
+        learner = ll.Learner({"a": (0, 1), "b": (0, 1)}, ll.Accuracy(1e-9), seed=seed)
+        for _ in range(40):
+            (point,) = learner.ask()
+            learner.tell(point, ridge(**point))
+        mean, deviation = learner.result().predict(fresh, return_std=True)
+        coverages.append(np.mean(np.abs(mean - ridge(*fresh.T)) < 2 * deviation))
+    assert np.mean(coverages) > 0.85
 
 
 @pytest.mark.parametrize("kernel", ["warped-rbf", "front", "thresholds"])

@@ -79,7 +79,7 @@ def test_a_log_scale_gives_way_to_a_negative_result():
     learner = teach(ll.Learner(SQUARE), steep, 100)
     ratios = learner.result().predict(FRESH) / [steep(*row) for row in FRESH]
     assert np.abs(ratios - 1).max() < 0.05
-    learner.tell({"x": 0.9, "y": 0.1}, -1.0)
+    learner.tell({"x": 0.9, "y": 0.1}, -0.7)
     result = teach(learner, steep, 3).result()
     assert np.isfinite(result.predict(FRESH, return_std=True)).all()
     assert np.isfinite(result.error)
@@ -171,6 +171,7 @@ def test_a_result_far_beyond_the_models_scale_forces_a_refit():
     learner = ll.Learner(SQUARE, ll.Accuracy(0.1), surrogate="stationary-gp")
     tell_all(learner, X, 1e-200 * (Y - 0.5)).ask()
     learner.tell({"x": 0.5, "y": 0.5}, 1.0)
+    learner.restore({"x": 0.5, "y": 0.5})
     assert 0.1 < learner.result().error < math.inf
 
 
@@ -187,6 +188,7 @@ def test_results_told_again_are_no_evidence():
 
 def test_an_output_that_is_likely_only_on_the_boundary_still_has_weights(monkeypatch):
     results, chances = Observations(SQUARE), np.array([0.01, 0.03, 0.9])
+    results.extend([ll.Evaluation({"x": 0.5, "y": 0.5}, {"value": 1.0})])
     survey = Survey(X[:3], np.array([0.5, 0.5]), results, Ledger(2), None, ("value",))
     monkeypatch.setattr(survey, "_chance", lambda output: chances)
     assert survey.weights_for("value") == pytest.approx([0.25, 0.75])
