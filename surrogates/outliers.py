@@ -22,12 +22,13 @@ from leadline.surrogates.transforms import Transform, transforms_for
 # An outlier's standardised residual is this many times the largest among the other values. With
 # normal errors that is over ten deviations. benchmarks/garbage.py counts the false alarms.
 GAP = 4
+# A kink or a jump elsewhere can hide that gap. So it is enough to be this many times the largest
+# among so many neighbours, and one more for each column.
+LOCAL_GAP, NEIGHBOURS = 6, 6
 # A smaller miss, as a share of the output's spread, is a solver's ordinary imprecision.
 LEAST_MISS = 0.02
 # A value is explained if the new fit, leaving it out, misses by less than this share as much.
 EXPLAINED = 0.5
-# Residuals are noise if the nugget is this share of their variance.
-NOISY = 0.5
 # Garbage is rare. More values than this share are a feature of the output.
 MOST_SHARE, MOST_OUTLIERS = 0.1, 50
 # With fewer values than this, plus one for each column, any of them can look odd.
@@ -98,67 +99,68 @@ def _outliers_of(fit: OutputFit, x: np.ndarray, y: np.ndarray) -> dict[int, floa
     if len(y) < LEAST_ROWS:
         return {}
     latent = fit.transform.forward(y)
-    rows, scores, precision = _worst_first(fit, x, latent)
-    gaps = np.flatnonzero(scores[:-1] > GAP * scores[1:]).tolist()
-    if fit.noise * np.median(precision.diagonal()) > NOISY:
+    ranking = _Ranking(fit, x, latent)
+    rows, scores, spread = ranking.rows, ranking.scores, np.delete(latent, ranking.rows).std()
+    gaps = scores[:-1] / (scores[1:] + 1e-300)
+    is_local = scores > LOCAL_GAP * ranking.nearby
+    if ranking.is_noise and ranking.median_miss > LEAST_MISS / 4 * spread:
         # Under noise with heavy tails, the largest residuals are far apart by nature.
-        gaps = [
-            k
-            for k in gaps
-            if scores[k] / scores[k + 1]
-            > scores[k + 1] / _median_score(precision, latent, rows[: k + 1])
-        ]
-    if not gaps:
+        gaps *= gaps > scores[1:] / ranking.median_score
+        is_local[:] = False
+    leading = np.flatnonzero(gaps > GAP).max(initial=-1) + 1
+    rows = rows[is_local | (np.arange(len(rows)) < leading)]
+    if not len(rows):
         return {}
-    rows = rows[: gaps[-1] + 1]
-    misses = _misses(precision, latent, rows)[rows]
+    # The residuals of these values when they are left out together.
+    precision = ranking.precision
+    misses = np.linalg.lstsq(precision[np.ix_(rows, rows)], precision[rows] @ latent)[0]
     is_large = np.abs(misses) > LEAST_MISS * np.delete(latent, rows).std()
     expected = fit.transform.inverse(latent[rows] - misses)
     return dict(zip(rows[is_large].tolist(), expected[is_large].tolist(), strict=True))
 
 
-def _median_score(precision: np.ndarray, latent: np.ndarray, without: np.ndarray) -> float:
-    """Of the standardised residuals, once some rows are replaced by their predictions."""
-    residuals = precision @ (latent - _misses(precision, latent, without))
-    return float(np.median(np.abs(residuals) / np.sqrt(precision.diagonal())))
+class _Ranking:
+    """The worst rows by their standardised leave-one-out residuals.
 
-
-def _misses(precision: np.ndarray, latent: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(n,) the residuals of these rows when they are left out together, and 0 for the others."""
-    misses = np.zeros_like(latent)
-    misses[rows] = np.linalg.lstsq(precision[np.ix_(rows, rows)], precision[rows] @ latent)[0]
-    return misses
-
-
-def _worst_first(
-    fit: OutputFit, x: np.ndarray, latent: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, their standardised leave-one-out residuals, and the precision matrix of all rows.
-
-    Each row is the worst once those before it are removed, so that outliers cannot mask each other
+    Each is the worst once those before it are removed, so that outliers cannot mask each other
     (Rosner 1983). Residuals are from Rasmussen and Williams 2006, eq. 5.12, with a free mean.
+
+    Attributes:
+        rows, scores: Those rows and residuals.
+        nearby: For each, the largest residual among its neighbours once it is removed.
+        median_score, median_miss: Of the rest, standardised and on the model's scale.
+        is_noise: Whether most of a residual's variance is the nugget.
     """
+
+    def __init__(self, fit: OutputFit, x: np.ndarray, latent: np.ndarray) -> None:
+        self.precision = precision = _precision(fit, x)
+        weights, diagonal = precision @ latent, precision.diagonal().copy()
+        removed = np.empty((0, len(x)))  # The precision is by now less `removed.T @ removed`.
+        is_left, rows, scores, nearby = np.ones(len(x), dtype=bool), [], [], []
+        residuals = weights / np.sqrt(diagonal)
+        for _ in range(min(MOST_OUTLIERS, int(MOST_SHARE * len(x))) + 1):
+            row = int(np.abs(residuals).argmax())
+            rows.append(row)
+            scores.append(abs(residuals[row]))
+            column = (precision[row] - removed[:, row] @ removed) / math.sqrt(diagonal[row])
+            weights, removed = weights - column * residuals[row], np.vstack([removed, column])
+            diagonal, is_left[row] = np.maximum(diagonal - column**2, 1e-12), False
+            residuals = is_left * weights / np.sqrt(diagonal)
+            distances = np.where(is_left, np.linalg.norm(x - x[row], axis=1), np.inf)
+            nearby.append(np.abs(residuals[np.argsort(distances)[: NEIGHBOURS + x.shape[1]]]).max())
+        self.rows, self.scores, self.nearby = np.array(rows), np.array(scores), np.array(nearby)
+        self.median_score = np.median(np.abs(residuals[is_left])) + 1e-300
+        self.median_miss = np.median(np.abs(weights / diagonal)[is_left])
+        self.is_noise = fit.noise * np.median(diagonal) > 0.5
+
+
+def _precision(fit: OutputFit, x: np.ndarray) -> np.ndarray:
     points, noise = tensor(x), max(fit.noise, LEAST_NOISE)
     matrix = covariance_named(fit.kernel, x.shape[1], fit.parameters)(points, points)
     matrix.diagonal().add_(noise)
     precision = torch.cholesky_inverse(cholesky(matrix, noise)).numpy(force=True)
     sums = precision.sum(axis=0)
-    precision -= np.outer(sums, sums / sums.sum())
-    weights, diagonal = precision @ latent, precision.diagonal().copy()
-    removed = np.empty((0, len(x)))  # The updated precision is `precision - removed.T @ removed`.
-    rows: list[int] = []
-    scores = []
-    for _ in range(min(MOST_OUTLIERS, int(MOST_SHARE * len(x))) + 1):
-        residuals = np.abs(weights) / np.sqrt(np.maximum(diagonal, 1e-300))
-        residuals[rows] = -1
-        rows.append(row := int(residuals.argmax()))
-        scores.append(residuals[row])
-        column = (precision[row] - removed[:, row] @ removed) / math.sqrt(
-            max(diagonal[row], 1e-300)
-        )
-        weights = weights - column * math.copysign(residuals[row], weights[row])
-        diagonal, removed = diagonal - column**2, np.vstack([removed, column])
-    return np.array(rows), np.array(scores), precision
+    return precision - np.outer(sums, sums / sums.sum())
 
 
 def _robust_fits(x: np.ndarray, y: np.ndarray, transform: Transform) -> Iterator[OutputFit]:
@@ -166,7 +168,8 @@ def _robust_fits(x: np.ndarray, y: np.ndarray, transform: Transform) -> Iterator
     some = np.random.default_rng(0).permutation(len(y))[:FIT_ROWS]
     x, y = x[some], y[some]
     if first := _plain_fit(x, y, transform):
-        rows, scores, _ = _worst_first(first, x, first.transform.forward(y))
+        ranking = _Ranking(first, x, first.transform.forward(y))
+        rows, scores = ranking.rows, ranking.scores
         worst = rows[: np.argmax(scores[:-1] / (scores[1:] + 1e-300)) + 1]
         if second := _plain_fit(np.delete(x, worst, axis=0), np.delete(y, worst), transform):
             yield second

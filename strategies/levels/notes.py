@@ -57,8 +57,9 @@ def _detail(goal: LevelSet, output: str, values: np.ndarray, assessment: Assessm
     steps = describe_steps(output, values, miss)
     levels, counts = np.unique(values, return_counts=True)
     is_plateau = counts >= max(LEAST_ON_PLATEAU, PLATEAU_SHARE * len(values))
-    # Within three misses, the model's ripples on a plateau reach the threshold.
-    is_plateau &= np.abs(levels - goal.threshold) <= margin + 3 * miss
+    # Within three misses, the model's ripples on a plateau reach the threshold. Misses of more than
+    # a tenth of the range are no ripples, but come from its edge.
+    is_plateau &= np.abs(levels - goal.threshold) <= margin + min(3 * miss, np.ptp(values) / 10)
     if is_plateau.any():
         plateau = (
             f"{output} has a plateau at {levels[is_plateau][0]:.10g}, so near the threshold that "

@@ -335,3 +335,9 @@ def test_a_level_set_still_has_labels_after_a_void():
         before = learner.result().level_set
     ll.void("study", 3)
     assert np.mean(ll.load("study").level_set.labels == before.labels) > 0.98
+
+
+def test_a_jump_elsewhere_hides_no_outlier():
+    x = np.linspace(0, 1, 50)
+    values = np.sin(6 * x) + 1.5 * (x > 0.62) + 0.3 * (np.arange(50) == 10)
+    assert 10 in tell_all(ll.Learner({"x": (0, 1)}), x[:, None], values).result().flagged.index
