@@ -60,10 +60,15 @@ class Review:
 
 @dataclass(frozen=True)
 class Suspect:
-    """A value that waits for its test, as the planner needs to know it."""
+    """A value that waits for its test, as the planner needs to know it.
+
+    Attributes:
+        tested: The point of a first test, if that leaves a doubt.
+    """
 
     point: Point
     flag: Flag
+    tested: Point | None = None
 
 
 def carried_over(

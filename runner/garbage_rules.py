@@ -30,6 +30,8 @@ AGREEMENT = 0.5
 LEAST_STEPS = 10
 # Repeats that differ by less than this share of the spread are how noise is measured.
 NOISE_SHARE = 0.1
+# Among so many runs around a point, and two more for each input, a jump shows both of its sides.
+NEARBY = 6
 # One test may fail by chance. After a second, the value is taken to lie where runs fail.
 MOST_FAILED_TESTS = 2
 # Often true, but also what scripts write for a run that failed.
@@ -152,7 +154,12 @@ class OutputRules:
             seconds = [(k, k.outputs[self._name]) for k in tests if self._name in k.outputs]
             size = max(self._largest, abs(value))
             if valid := [(k, v) for k, v in seconds if v == value or not is_code(v, size)]:
-                yield from self._rule(flag, result, *min(valid, key=lambda k: abs(k[1] - value)))
+                test, second = min(valid, key=lambda k: abs(k[1] - value))
+                *others, ruling = self._rule(flag, result, test, second)
+                if ruling.state != "outlier" or not self._may_straddle_a_jump(flag, valid):
+                    yield from (*others, ruling)
+                elif flag.witness != test.id:
+                    yield dataclasses.replace(flag, witness=test.id)
             elif len(tests) >= MOST_FAILED_TESTS:
                 yield self._flag(result, "diverged", "the runs beside it give no value")
 
@@ -172,6 +179,17 @@ class OutputRules:
             state = "outlier"
         reason = self._flag(result, state, f"a run beside it gives {second:.6g}").reason
         yield dataclasses.replace(flag, state=state, reason=reason, witness=test.id)
+
+    def _may_straddle_a_jump(self, flag: Flag, tests: list[tuple[Evaluation, float]]) -> bool:
+        """Whether a lone test may lie across one from the suspect, whose like is found nearby."""
+        result, (test, second) = self._history.result(flag.id), tests[0]
+        if len(tests) > 1 or test.point == result.point:
+            return False
+        value, count = result.outputs[self._name], NEARBY + 2 * len(result.point)
+        rows = self._tree.query(self._place_of(result), min(count, len(self._runs)))[1]
+        nearby = (self._runs[row] for row in rows if self._runs[row].id != result.id)
+        values = np.array([each.outputs.get(self._name, np.inf) for each in nearby])
+        return bool(np.any(np.abs(values - value) < AGREEMENT * abs(second - value)))
 
     def _reopened(self, flag: Flag) -> Flag:
         """For a ruling whose witness no longer counts."""

@@ -246,9 +246,7 @@ class History:
             results[self._rows[key]] = seen = as_modelled(result, own.values())
             if WHOLE_RUN not in own:
                 self.rejected += [] if seen else [result]
-                self.suspects += [
-                    Suspect(result.point, k) for k in own.values() if k.state in UNTESTED
-                ]
+                self.suspects += [self._suspect(k) for k in own.values() if k.state in UNTESTED]
         before, self.modelled = self.modelled, list(filter(None, results))
         if self.snapshot and before[: self.snapshot.count] != self.modelled[: self.snapshot.count]:
             self.snapshot = None
@@ -256,6 +254,10 @@ class History:
             self.verdict = Verdict(0)
         self.verdict = dataclasses.replace(self.verdict, reached=False, rule=None)
         self.revision += before != self.modelled
+
+    def _suspect(self, flag: Flag) -> Suspect:
+        first = self.result(flag.witness) if flag.witness and self.has(flag.witness) else None
+        return Suspect(self.result(flag.id).point, flag, first.point if first else None)
 
     def _extend(self, results: list[Evaluation]) -> None:
         self._rows |= {each.id: row for row, each in enumerate(results, len(self.evaluations))}

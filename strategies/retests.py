@@ -37,6 +37,8 @@ def beside(suspect: Suspect, settings: Settings, rng: np.random.Generator) -> Po
         abs(x - 0.5) < 0.5 - step
     )
     moved = x + step * is_free * rng.choice([-1, 1], x.shape)
+    if suspect.tested:  # A jump that lies between the two cannot lie on the other side too.
+        moved = space.snap(2 * x - space.encode([suspect.tested]))
     if allowed.candidates or settings.strategy.exact_points or not allowed.contains(moved)[0]:
         return suspect.point
     point = allowed.decode(moved)[0]

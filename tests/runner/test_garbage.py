@@ -106,7 +106,7 @@ def test_no_goal_or_rule_is_met_while_a_suspect_is_untested():
             learner.tell(point, wave(**point))
         assert not learner.done
         learner.tell(test, wave(**test))
-        assert learner.done
+        assert teach(learner, wave, 1).done
         assert set_aside(learner.result()) == [17]
 
 
@@ -283,7 +283,7 @@ def test_the_command_line_voids_lists_and_restores(study):
 
 
 def test_a_test_may_come_back_in_a_table():
-    table = table_with(1.2 * wave(*X[17]))
+    table = table_with(2 * wave(*X[17]))
     with ll.Learner(SQUARE, data=table, path="study") as learner:
         (point,) = learner.ask()
     table.loc[40] = point | {"f": wave(**point)}
@@ -341,3 +341,16 @@ def test_a_jump_elsewhere_hides_no_outlier():
     x = np.linspace(0, 1, 50)
     values = np.sin(6 * x) + 1.5 * (x > 0.62) + 0.3 * (np.arange(50) == 10)
     assert 10 in tell_all(ll.Learner({"x": (0, 1)}), x[:, None], values).result().flagged.index
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_value_right_beside_a_jump_is_kept_on_whichever_side_the_test_falls(seed):
+    def oracle(x):
+        return x + (x >= 0.5)
+
+    learner = ll.Learner({"x": (0, 1)}, seed=seed, strategy="random")
+    x = np.linspace(0, 1, 21)
+    tell_all(learner, x[:, None], oracle(x))
+    learner._screen.suspect({"value": {10: 0.5}})
+    assert learner.result().flagged.index.tolist() == [10]
+    assert teach(learner, oracle, 2).result().flagged.empty
