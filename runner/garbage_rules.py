@@ -28,8 +28,9 @@ REACH, REACH_SHARE = 3e-4, 0.01
 AGREEMENT = 0.5
 # A miss of fewer steps than this is ordinary for a count, or for a value with few digits.
 LEAST_STEPS = 10
-# Repeats that differ by less than this share of the spread are how noise is measured.
-NOISE_SHARE = 0.1
+# A miss below this many times the median difference between repeats, which is about a deviation,
+# may be noise. It takes so many pairs of them to tell.
+NOISE_DIFFERENCES, LEAST_PAIRS = 8, 3
 # Among so many runs around a point, and two more for each input, a jump shows both of its sides.
 NEARBY = 6
 # One test may fail by chance. After a second, the value is taken to lie where runs fail.
@@ -103,12 +104,11 @@ class OutputRules:
         """For a value where a model of the others has `expected`."""
         value, values = result.outputs[self._name], self._values
         miss, step = abs(value - expected), np.diff(np.unique(values)).min(initial=np.inf)
-        nearest, distance = self._nearest(result)
+        nearest = self._nearest(result)[0]
         is_plateau = (
             np.mean(values == value) > MOST_SHARE or nearest.outputs.get(self._name) == value
         )
-        is_noise = distance <= 2 * TWIN_OFFSET and miss < NOISE_SHARE * values.std()
-        if miss < LEAST_STEPS * step or is_plateau or is_noise:
+        if miss < LEAST_STEPS * step or is_plateau or self._may_be_noise(result, miss):
             return None
         # Round values are to be expected at a bound, and where the output is clipped.
         is_inside = np.all(np.abs(self._place_of(result) - 0.5) < 0.5)
@@ -190,6 +190,19 @@ class OutputRules:
         nearby = (self._runs[row] for row in rows if self._runs[row].id != result.id)
         values = np.array([each.outputs.get(self._name, np.inf) for each in nearby])
         return bool(np.any(np.abs(values - value) < AGREEMENT * abs(second - value)))
+
+    def _may_be_noise(self, result: Evaluation, miss: float) -> bool:
+        """Going by the repeats of other points. The first repeats that differ are taken for it."""
+        pairs = [
+            (self._runs[a], self._runs[b])
+            for a, b in self._tree.query_pairs(2 * TWIN_OFFSET, np.inf)
+        ]
+        pairs = [(a, b) for a, b in pairs if self._name in a.outputs and self._name in b.outputs]
+        others = [(a, b) for a, b in pairs if result.id not in (a.id, b.id)]
+        if len(others) < LEAST_PAIRS:
+            return len(others) < len(pairs)
+        differences = [abs(a.outputs[self._name] - b.outputs[self._name]) for a, b in others]
+        return miss < NOISE_DIFFERENCES * float(np.median(differences))
 
     def _reopened(self, flag: Flag) -> Flag:
         """For a ruling whose witness no longer counts."""

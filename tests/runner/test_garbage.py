@@ -354,3 +354,12 @@ def test_a_value_right_beside_a_jump_is_kept_on_whichever_side_the_test_falls(se
     learner._screen.suspect({"value": {10: 0.5}})
     assert learner.result().flagged.index.tolist() == [10]
     assert teach(learner, oracle, 2).result().flagged.empty
+
+
+@pytest.mark.parametrize(("miss", "expected"), [(0.3, {}), (3, {40: "outlier"})])
+def test_repeats_tell_noise_from_garbage(miss, expected):
+    learner = tell_all(ll.Learner(SQUARE, **QUICK), X, [wave(*each) for each in X])
+    learner.result()
+    misses = [miss, 0.1, -0.1, 0.15, -0.08]
+    tell_all(learner, X[:5], np.array([wave(*each) for each in X[:5]]) + misses)
+    assert learner.result().flagged.state.to_dict() == expected
