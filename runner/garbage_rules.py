@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,8 +32,6 @@ LEAST_STEPS = 10
 # A miss below this many times the median difference between repeats, which is about a deviation,
 # may be noise. It takes so many pairs of them to tell.
 NOISE_DIFFERENCES, LEAST_PAIRS = 8, 3
-# Among so many runs around a point, and two more for each input, a jump shows both of its sides.
-NEARBY = 6
 # One test may fail by chance. After a second, the value is taken to lie where runs fail.
 MOST_FAILED_TESTS = 2
 # Often true, but also what scripts write for a run that failed.
@@ -154,19 +153,16 @@ class OutputRules:
             seconds = [(k, k.outputs[self._name]) for k in tests if self._name in k.outputs]
             size = max(self._largest, abs(value))
             if valid := [(k, v) for k, v in seconds if v == value or not is_code(v, size)]:
-                test, second = min(valid, key=lambda k: abs(k[1] - value))
-                *others, ruling = self._rule(flag, result, test, second)
-                if ruling.state != "outlier" or not self._may_straddle_a_jump(flag, valid):
-                    yield from (*others, ruling)
-                elif flag.witness != test.id:
-                    yield dataclasses.replace(flag, witness=test.id)
+                yield from self._rule(flag, result, valid)
             elif len(tests) >= MOST_FAILED_TESTS:
                 yield self._flag(result, "diverged", "the runs beside it give no value")
 
     def _rule(
-        self, flag: Flag, result: Evaluation, test: Evaluation, second: float
+        self, flag: Flag, result: Evaluation, tests: list[tuple[Evaluation, float]]
     ) -> Iterator[Flag]:
         value, expected = result.outputs[self._name], flag.expected or 0
+        test, second = min(tests, key=lambda each: abs(each[1] - value))
+        scatter = np.ptp([each for _, each in tests])
         state: State = "genuine"  # Also if the output is wilder still beside it, or noisy.
         if abs(second - value) <= AGREEMENT * abs(value - expected):
             if test.id not in self._flags:
@@ -175,21 +171,16 @@ class OutputRules:
             state = "diverged"
             other = self._flag(test, state, f"a run beside it gives {value:.6g}")
             yield dataclasses.replace(other, witness=result.id)
-        elif flag.state == "withheld" or (second > value) == (expected > value):
+        elif flag.state == "withheld":
+            state = "outlier"
+        elif len(tests) == 1:  # Noise, or a jump between the two, would do the same.
+            if flag.witness != test.id:
+                yield dataclasses.replace(flag, witness=test.id)
+            return
+        elif (second - value) / math.copysign(NOISE_DIFFERENCES, expected - value) > scatter:
             state = "outlier"
         reason = self._flag(result, state, f"a run beside it gives {second:.6g}").reason
         yield dataclasses.replace(flag, state=state, reason=reason, witness=test.id)
-
-    def _may_straddle_a_jump(self, flag: Flag, tests: list[tuple[Evaluation, float]]) -> bool:
-        """Whether a lone test may lie across one from the suspect, whose like is found nearby."""
-        result, (test, second) = self._history.result(flag.id), tests[0]
-        if len(tests) > 1 or test.point == result.point:
-            return False
-        value, count = result.outputs[self._name], NEARBY + 2 * len(result.point)
-        rows = self._tree.query(self._place_of(result), min(count, len(self._runs)))[1]
-        nearby = (self._runs[row] for row in rows if self._runs[row].id != result.id)
-        values = np.array([each.outputs.get(self._name, np.inf) for each in nearby])
-        return bool(np.any(np.abs(values - value) < AGREEMENT * abs(second - value)))
 
     def _may_be_noise(self, result: Evaluation, miss: float) -> bool:
         """Going by the repeats of other points. The first repeats that differ are taken for it."""

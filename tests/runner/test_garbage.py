@@ -117,7 +117,7 @@ def test_among_candidates_the_test_is_a_repeat():
     assert result.reached
     assert set_aside(result) == [20]
     assert result.noise == {}
-    assert result.data.duplicated(["x", "y"]).sum() == 1
+    assert result.data.duplicated(["x", "y"]).sum() == 2
 
 
 def test_a_value_with_only_failures_beside_it_is_set_aside():
@@ -287,6 +287,9 @@ def test_a_test_may_come_back_in_a_table():
     with ll.Learner(SQUARE, data=table, path="study") as learner:
         (point,) = learner.ask()
     table.loc[40] = point | {"f": wave(**point)}
+    with ll.Learner(SQUARE, data=table, path="study") as learner:
+        (point,) = learner.ask()
+    table.loc[41] = point | {"f": wave(**point)}
     result = ll.Learner(SQUARE, data=table, path="study").result()
     assert result.flagged.state.to_dict() == {17: "outlier"}
     result.data.to_csv("exported.csv")
@@ -317,7 +320,7 @@ def test_a_ruling_lapses_with_its_test():
     learner = teach(ll.Learner(SQUARE, data=table_with(5.0), **QUICK), lambda x, y: 5.0, 1)
     assert learner.result().flagged.empty
     learner.void(40)
-    assert teach(learner, wave, 1).result().flagged.state.to_dict() == {17: "outlier", 40: "void"}
+    assert teach(learner, wave, 2).result().flagged.state.to_dict() == {17: "outlier", 40: "void"}
 
 
 def test_a_void_outlasts_a_new_column_but_not_a_correction(study):
@@ -356,7 +359,7 @@ def test_a_value_right_beside_a_jump_is_kept_on_whichever_side_the_test_falls(se
     assert teach(learner, oracle, 2).result().flagged.empty
 
 
-@pytest.mark.parametrize(("miss", "expected"), [(0.3, {}), (3, {40: "outlier"})])
+@pytest.mark.parametrize(("miss", "expected"), [(0.3, {}), (3, {40: "suspect"})])
 def test_repeats_tell_noise_from_garbage(miss, expected):
     learner = tell_all(ll.Learner(SQUARE, **QUICK), X, [wave(*each) for each in X])
     learner.result()
