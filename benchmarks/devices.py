@@ -13,11 +13,11 @@ DIMENSIONS = 10
 
 
 def measure(device, results):
-    """Seconds for a first fit and for a refit after 12% more results, and the error then."""
+    """Seconds for a first fit and for a refit after a seventh more results, and the error then."""
     devices.use(device)
     space, rng = cube(DIMENSIONS), np.random.default_rng(5)
     learner, seconds = ll.Learner(space), []
-    for count in (results, results // 8):
+    for count in (results, results // 7):
         for point in space.decode(rng.random((count, DIMENSIONS))):
             learner.tell(point, bumps(**point))
         start = time.perf_counter()
