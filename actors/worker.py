@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 import time
 from collections.abc import Coroutine
@@ -68,6 +69,9 @@ class OracleActor:
 
     def attempt(self, point: Point, timeout: float | None) -> tuple[Attempt, int]:
         attempt = self._session.attempt(self._parcel.moved(point), timeout)
+        # Ray turns SIGTERM, with which its memory monitor begins, into an exception in the oracle.
+        if ", in sigterm_handler\n" in (attempt.evaluation.failure or ""):
+            os._exit(1)
         return replace(attempt, evaluation=replace(attempt.evaluation, point=point)), oom_kills()
 
     def close(self) -> None:

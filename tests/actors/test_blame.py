@@ -6,6 +6,7 @@ import math
 import os
 import resource
 import runpy
+import signal
 import subprocess
 import sys
 import time
@@ -301,3 +302,13 @@ def test_the_timeout_ends_an_import_that_hangs(monkeypatch):
     monkeypatch.setattr("leadline.actors.worker.LEAST_IMPORT_SECONDS", 0.2)
     with pytest.raises(ll.OracleError, match=r"import did not end within 0\.2 s"):
         outcomes(Hanging(), [{"x": 1}], workers=1, timeout=0.1)
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_a_worker_that_is_told_to_end_is_no_error_of_the_input():
+    def oracle(x):
+        if noted("calls") == 1:
+            signal.raise_signal(signal.SIGTERM)
+        return x
+
+    assert outcomes(oracle, [{"x": 1}], workers=1)[0].outputs == {"value": 1}
